@@ -227,6 +227,17 @@ fn broken_calls_are_rejected() {
     for form in [CallForm::Json, CallForm::Xml] {
         let sound = form.render(&calls, str::to_owned);
         assert_eq!(form.parse(&format!("\n{sound}\n")).unwrap(), calls);
+        assert!((0..=sound.len()).all(|end| form.may_become_calls(&sound[..end], 100)));
+        let first = &sound[..sound.rfind("<tool_call>").unwrap()];
+        let rambling = first.replace("Rain.", &"Rain. ".repeat(40));
+        for lost in [
+            format!("{first}Then"),
+            format!("{first}{first}"),
+            format!("{sound}<"),
+            rambling[..220].to_owned(),
+        ] {
+            assert!(!form.may_become_calls(&lost, 100), "{lost}");
+        }
         let (speak, paint) = sound.split_at(sound.rfind("<tool_call>").unwrap());
         let broken = [
             speak.to_owned(),

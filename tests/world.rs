@@ -6,7 +6,9 @@ use common::tale::{self, calls, correct, opening, set, tell};
 use common::tiny_planner::Family;
 use common::{Table, assert_holds, messages, of_kind};
 use talewright::engine::Sheet;
-use talewright::story::{Calls, Correction, EntryId, Pressure, Story, Values};
+use talewright::story::{
+    Action, Calls, Correction, EntryId, Manner, Pressure, Ruling, Story, Values,
+};
 
 const CISTERN: &str =
     "Bell Cistern (brick vault; is: inside room; within: Tallow Stairs; objects: sluice wheel)";
@@ -92,6 +94,56 @@ fn a_change_holds_only_if_the_world_allows_it_and_the_narration_shows_it() {
 }
 
 #[test]
+fn a_death_told_beyond_doubt_needs_no_proposal() {
+    let died = |text| news(&tell(&opening(), calls(text, "Dovrek; Tobias", "none")));
+    for text in [
+        "A falling beam kills Tobias Wren.",
+        "Dovrek fires, and Tobias drops dead.",
+        "Dovrek kills Tobias with one blow.",
+        "The mast falls, killing Tobias instantly.",
+        "Tobias dies in your arms.",
+    ] {
+        assert_eq!(died(text), "Tobias Wren is dead", "{text}");
+    }
+    for text in [
+        "Tobias kills the rat.",
+        "The beam nearly kills Tobias.",
+        "If the rope parts, Tobias dies.",
+        "Tobias is dead tired.",
+        "Tobias is dead on his feet.",
+        "Tobias drowns his sorrows.",
+        "Dovrek kills Tobias's dog.",
+        "\"Tobias is dead,\" Dovrek lies.",
+        "The dog beside Tobias dies.",
+        "Tobias stabs a guard. He dies.",
+        "In your dream, Tobias dies.",
+        "The beam kills Ysolde.",
+    ] {
+        assert_eq!(died(text), "", "{text}");
+    }
+}
+
+#[test]
+fn the_author_decides_life_and_death_whatever_is_narrated() {
+    let dead_after = |story: &Story, manner, text| {
+        let (action, calls) = (Action::new(manner, text), calls("Rain.", "Dovrek", "none"));
+        let (ruling, _) = Ruling::after(&action, &calls, story.record()).unwrap();
+        ruling.record.dead().count()
+    };
+    assert_eq!(
+        dead_after(&opening(), Manner::Story, "A shot kills Nim."),
+        1
+    );
+    assert_eq!(dead_after(&opening(), Manner::Do, "A shot kills Nim."), 0);
+    let dead = correct(&opening(), set("Nim", "life", "dead")).unwrap();
+    assert_eq!(
+        dead_after(&dead, Manner::Story, "Nim comes back to life."),
+        0
+    );
+    assert_eq!(dead_after(&dead, Manner::Story, "I see Nim's ghost."), 1);
+}
+
+#[test]
 fn the_dead_stay_where_they_fell_until_the_story_brings_them_back() {
     let dead = correct(&opening(), set("Tobias", "life", "dead")).unwrap();
     let elsewhere = |text, change| {
@@ -124,8 +176,7 @@ fn the_dead_stay_where_they_fell_until_the_story_brings_them_back() {
 #[test]
 fn the_planner_is_offered_only_what_exists() {
     let story = correct(&opening(), set("Tobias", "life", "dead")).unwrap();
-    let offers =
-        talewright::story::Ruling::new(story.record()).offers("Nim's keys fall, and Dovrek dies.");
+    let offers = Ruling::new(story.record()).offers("Nim's keys fall, and Dovrek dies.");
     let values = |subject: &str, aspect: &str| {
         let offer = offers.iter().find(|offer| offer.subject == subject)?;
         offer

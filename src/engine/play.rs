@@ -183,7 +183,7 @@ impl Play<'_> {
                 ..old.calls.clone()
             },
         );
-        let (Ruling { record, changes }, _) = Ruling::of(&calls, story.record())?;
+        let (Ruling { record, changes }, _) = Ruling::after(&old.action, &calls, story.record())?;
         let responses = self.narrator.responses(&calls, &record)?;
         let picture = self.campaign.lock().picture(&self.story.scene(old.id))?;
         story.push(Step::from(Turn {

@@ -10,6 +10,11 @@ pub const PAINT: &str = "generate_image";
 pub const OPENER: &str = "<tool_call>";
 pub const CLOSER: &str = "</tool_call>";
 
+/// By here, a call has named its tool.
+const NAMING_BYTES: usize = 60;
+/// Room for an opening scene that pins four characters and a place.
+const LONGEST_PICTURE_CALL_BYTES: usize = 2000;
+
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum CallForm {
     /// Qwen3's, and that of any template with no tools.
@@ -95,6 +100,29 @@ impl CallForm {
             call(SPEAK, &[("text", text)]),
             call(PAINT, &picture)
         )
+    }
+
+    /// Whether more text could still make this a sound Response 1, with at most `longest_narration` bytes narrated.
+    pub fn may_become_calls(self, begun: &str, longest_narration: usize) -> bool {
+        let calls = [
+            (SPEAK, longest_narration),
+            (PAINT, LONGEST_PICTURE_CALL_BYTES),
+        ];
+        let mut parts = begun.trim().split_inclusive(CLOSER).map(str::trim);
+        let sound = |((tool, longest), part): ((&str, usize), &str)| {
+            let Some(body) = part.strip_prefix(OPENER) else {
+                return OPENER.starts_with(part);
+            };
+            match body.strip_suffix(CLOSER) {
+                Some(whole) => self.arguments(tool, whole).is_ok(),
+                None => {
+                    body.len() < NAMING_BYTES + longest
+                        && !body.contains(OPENER)
+                        && (body.len() < NAMING_BYTES || body.contains(tool))
+                }
+            }
+        };
+        calls.into_iter().zip(parts.by_ref()).all(sound) && parts.next().is_none()
     }
 
     /// Reads Response 1, which must be the two calls, in order, and nothing else.

@@ -9,10 +9,8 @@ use crate::story::Ruling;
 
 /// A broken response is tried once more.
 const TRIES: usize = 2;
-/// Several times the length of a sound Response 1.
-const LONGEST_CALLS_BYTES: usize = 6000;
-/// By here, a sound Response 1 has named its first tool.
-const FIRST_NAME_BYTES: usize = 60;
+/// About twice what English takes.
+const BYTES_A_WORD: usize = 12;
 
 /// `None` if a response broke twice. The writer is then back at the start of Response 1.
 ///
@@ -63,8 +61,8 @@ fn first_response(writer: &mut Writer, start: &Mark) -> Result<Option<Told>> {
     let before_narration = script.form.open_call(SPEAK, "text");
     let response = reply(writer, start, |text| {
         let narrating = text.len() >= before_narration.len() && !text.contains(CLOSER);
-        let may_be_sound = text.len() < LONGEST_CALLS_BYTES
-            && (text.len() < FIRST_NAME_BYTES || text.contains(SPEAK));
+        let longest = script.settings.narration.max_words * BYTES_A_WORD;
+        let may_be_sound = script.form.may_become_calls(text, longest);
         may_be_sound.then_some(if narrating {
             Purpose::Prose
         } else {
@@ -78,7 +76,7 @@ fn first_response(writer: &mut Writer, start: &Mark) -> Result<Option<Told>> {
             !script.guardrails.holds_ban(calls.text.as_bytes()),
             "it holds a banned string"
         );
-        let (ruling, shot) = Ruling::of(&calls, writer.story.record())?;
+        let (ruling, shot) = Ruling::after(writer.action, &calls, writer.story.record())?;
         Ok(Told::new(calls, [first, String::new()], ruling, shot))
     });
     Ok(told

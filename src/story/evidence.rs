@@ -4,8 +4,8 @@ use std::sync::LazyLock;
 
 use regex::Regex;
 
-use super::Entry;
 use super::prose::{self, pattern};
+use super::{Entry, Kind, Record};
 
 pub static DEATH: LazyLock<Regex> = LazyLock::new(|| {
     pattern(
@@ -56,4 +56,61 @@ pub fn says_of(what: &Regex, entry: &Entry, text: &str) -> bool {
             is_subject = entry.is_named_in(sentence) || is_subject && PRONOUN.is_match(sentence);
             is_subject && what.is_match(sentence)
         })
+}
+
+/// Whether `text` leaves `entry` alive, where it says so beyond doubt: by name, outside speech, and with no hedge.
+pub fn plain_fate(text: &str, entry: &Entry, record: &Record) -> Option<bool> {
+    static FATE: LazyLock<Regex> = LazyLock::new(|| {
+        let subject = r"(^|[,;:—] ?|\b(and|but|as|then) )SUBJECT( \w+ly)?";
+        let is = r"(is|lies|falls|drops|has been|was)( now| \w+ly)?";
+        let end = r" ?($|[.,;:!…—]|\b(and|at|before|by|from|in|of|on the|with|instantly)\b)";
+        let dead = format!(
+            r"{subject} (dies|died|perishes|drowns|{is} (dead|killed|slain|murdered)){end}|(\b(kills|slays|murders|you kill|you slay)|, killing) SUBJECT{end}"
+        );
+        let alive = format!(
+            r"{subject} ((comes|is brought) back to life|lives again|rises from the dead|{is} (alive|revived|resurrected))\b|\b(revives|resurrects) SUBJECT{end}"
+        );
+        Regex::new(&format!("(?i)(?<dead>{dead})|{alive}")).expect("the pattern is valid")
+    });
+    static HEDGE: LazyLock<Regex> = LazyLock::new(|| {
+        pattern(
+            r"if|unless|until|when|whether|or|w(ill|ould)|c(an|ould)|m(ay|ight|ust)|should|nearly|almost|all but|no(t|body|ne)?|nothing|never|\w+n't|(pretend|dream|nightmare|vision|imagin|think|believ|fear|rumo|say|said|claim|seem|prophe|plan|hop|wish|laugh|embarrass|bored)\w*|inside",
+        )
+    });
+    let narrated = prose::outside_speech("", text);
+    let sentences = prose::sentences(&narrated).into_iter();
+    let plain = sentences.filter(|sentence| !sentence.ends_with('?') && !HEDGE.is_match(sentence));
+    plain.rev().find_map(|sentence| {
+        let marked = marked(sentence, entry, record);
+        Some(FATE.captures(&marked)?.name("dead").is_none())
+    })
+}
+
+/// Puts `SUBJECT` for each run of capitalised words that can only mean `entry`.
+pub fn marked(text: &str, entry: &Entry, record: &Record) -> String {
+    static NAME: LazyLock<Regex> = LazyLock::new(|| {
+        Regex::new(r"([Tt]he )?\p{Lu}[\p{L}-]*( \p{Lu}[\p{L}-]*)*|the \p{L}+")
+            .expect("the pattern is valid")
+    });
+    let means_entry = |name: &str| {
+        record
+            .find(Kind::Character, name)
+            .is_some_and(|found| found.id == entry.id)
+    };
+    let replace = |found: &regex::Captures| {
+        let name = &found[0];
+        match name.split_once(' ') {
+            _ if prose::words(name).next().is_some() && means_entry(name) => "SUBJECT".to_owned(),
+            // The first word may have its capital from the start of the sentence.
+            Some((first, rest))
+                if text.starts_with(name)
+                    && record.find(Kind::Character, first).is_none()
+                    && means_entry(rest) =>
+            {
+                format!("{first} SUBJECT")
+            }
+            _ => name.to_owned(),
+        }
+    };
+    NAME.replace_all(text, replace).into_owned()
 }

@@ -2,9 +2,12 @@
 
 use serde::{Deserialize, Serialize};
 
+use super::evidence::plain_fate;
 use super::proposals::{self, Offer, Proposal};
 use super::prose::stems;
-use super::{Aspect, Change, Entry, EntryId, Kind, Level, Look, Record, Shift, Site, names};
+use super::{
+    Action, Aspect, Change, Entry, EntryId, Kind, Level, Look, Manner, Record, Shift, Site, names,
+};
 
 /// More faces than this blur into each other on a 512×256 canvas.
 pub const MOST_IN_SHOT: usize = 3;
@@ -78,7 +81,20 @@ impl Ruling {
         }
     }
 
-    /// Decides a whole turn.
+    /// Decides a whole turn, in which the player's word as the author counts beside the narration.
+    pub fn after(
+        action: &Action,
+        calls: &Calls,
+        record: &Record,
+    ) -> Result<(Self, Shot), Objection> {
+        let (mut ruling, shot) = Self::of(calls, record)?;
+        if action.manner == Manner::Story {
+            ruling.heed_fates(&action.text);
+        }
+        Ok((ruling, shot))
+    }
+
+    /// Decides a turn from its calls alone.
     pub fn of(calls: &Calls, record: &Record) -> Result<(Self, Shot), Objection> {
         let mut ruling = Self::new(record);
         required("text", &calls.text)?;
@@ -109,6 +125,7 @@ impl Ruling {
         for proposal in calls.change.split(';') {
             ruling.propose(proposal, &calls.text);
         }
+        ruling.heed_fates(&calls.text);
         ruling.establish(&calls.fact, &calls.text);
         // A body stays where it fell.
         let world = ruling.record.world();
@@ -185,6 +202,32 @@ impl Ruling {
         changes
             .map(|changes| changes.into_iter().for_each(|change| self.make(change)))
             .is_some()
+    }
+
+    /// A death or a return that is told beyond doubt needs no proposal. Small planners seldom make one.
+    fn heed_fates(&mut self, text: &str) {
+        let record = &self.record;
+        let named = record
+            .of_kind(Kind::Character)
+            .filter(|entry| entry.is_named_in(text));
+        let changes = named.filter_map(|entry| {
+            let value = if plain_fate(text, entry, record)? {
+                "alive"
+            } else {
+                "dead"
+            };
+            Proposal {
+                record,
+                subject: Some(entry),
+                aspect: Aspect::Life.word(),
+                value,
+            }
+            .changes()
+            .ok()
+        });
+        for change in changes.flatten().collect::<Vec<_>>() {
+            self.make(change);
+        }
     }
 
     fn subject(&self, name: &str, narration: &str) -> Option<&Entry> {
