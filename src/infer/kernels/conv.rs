@@ -66,11 +66,12 @@ pub struct Conv {
     inputs: usize,
     geometry: Geometry,
     activation: Option<Activation>,
+    by_winograd: bool,
 }
 
 enum Weights {
     Taps(Packed),
-    Winograd(Packed),
+
     Stock(Tensor),
 }
 
@@ -107,6 +108,7 @@ impl Conv {
             inputs,
             geometry,
             activation: None,
+            by_winograd: false,
         })
     }
 
@@ -146,13 +148,11 @@ impl Conv {
     }
 
     /// Picks the faster method for outputs of about this many pixels. Any size still works.
-    pub fn tuned_for(mut self, pixels: usize) -> Self {
-        if let Weights::Taps(taps) = &self.weights
-            && winograd::pays(self.geometry, self.inputs, pixels)
-        {
-            self.weights = Weights::Winograd(winograd::transform_weights(taps));
+    pub fn tuned_for(self, pixels: usize) -> Self {
+        Self {
+            by_winograd: winograd::pays(self.geometry, self.inputs, pixels),
+            ..self
         }
-        self
     }
 
     pub fn forward(&self, x: &Tensor) -> Result<Tensor> {
@@ -178,8 +178,8 @@ impl Conv {
             )
         }
         let (convolve, weights): (fn(&Input, &Packed, &Finish), _) = match &self.weights {
+            Weights::Taps(taps) if self.by_winograd => (winograd::convolve, taps),
             Weights::Taps(taps) => (direct::convolve, taps),
-            Weights::Winograd(points) => (winograd::convolve, points),
             Weights::Stock(weight) => {
                 let sums = stock::conv(x, weight, &self.bias, self.geometry)?;
                 return stock::finish(sums, residual, self.activation, gate);

@@ -16,7 +16,7 @@ pub const PANEL: usize = 64;
 /// Rows whose sums stay in registers together. Tasks do best with a multiple of this.
 pub const TILE_ROWS: usize = 6;
 /// Depth taken at a time, so that the weights in use stay in cache while the rows pass by.
-const BLOCK: usize = 320;
+pub const BLOCK: usize = 320;
 
 /// A stack of `count` matrices, each `depth` × `columns`: for a convolution, one for each tap.
 ///
@@ -114,16 +114,48 @@ impl Packed {
         &self.values[(panel * self.count + matrix) * len..][..len]
     }
 
+    /// The strips of one panel of one matrix, cut to a `depth` that lies within a [`BLOCK`].
+    /// One after the other, they are a panel for [`multiply`].
+    pub fn strips(
+        &self,
+        matrix: usize,
+        panel: usize,
+        depth: Range<usize>,
+    ) -> impl Iterator<Item = &[f32]> {
+        let (strip, first) = (Arch::new().dispatch(StripWidth), depth.start % BLOCK);
+        let block = &self.panel(matrix, panel)[(depth.start - first) * PANEL..];
+        let block = &block[..block.len().min(BLOCK * PANEL)];
+        let strips = block.chunks_exact(block.len() / PANEL * strip);
+        strips.map(move |values| &values[first * strip..][..depth.len() * strip])
+    }
+
     /// Multiplies `rows`, each at least `depth` long, by one panel of one matrix, on this thread.
     pub fn multiply(&self, matrix: usize, panel: usize, rows: &[&[f32]], sums: Sums) {
-        let (weights, columns) = (self.panel(matrix, panel), self.columns_of(panel).len());
-        Arch::new().dispatch(Product {
-            weights,
-            columns,
+        multiply(
+            self.panel(matrix, panel),
+            self.columns_of(panel).len(),
             rows,
             sums,
-        });
+            None,
+        );
     }
+}
+
+/// Multiplies `rows` by one aligned panel. Meanwhile `wanted_next` is fetched from main memory, or else each strip's successor.
+pub fn multiply(
+    weights: &[f32],
+    columns: usize,
+    rows: &[&[f32]],
+    sums: Sums,
+    wanted_next: Option<&[f32]>,
+) {
+    Arch::new().dispatch(Product {
+        weights,
+        columns,
+        rows,
+        sums,
+        wanted_next,
+    });
 }
 
 /// Vectors across a strip: the sums of a tile take three quarters of the registers.
@@ -146,6 +178,7 @@ struct Product<'a> {
     columns: usize,
     rows: &'a [&'a [f32]],
     sums: Sums<'a>,
+    wanted_next: Option<&'a [f32]>,
 }
 
 impl WithSimd for Product<'_> {
@@ -165,6 +198,9 @@ impl WithSimd for Product<'_> {
                     depth: block * BLOCK..block * BLOCK + depth,
                     stride: self.sums.stride,
                     accumulate: self.sums.accumulate || block > 0,
+                    next: self
+                        .wanted_next
+                        .map_or(strip.as_ptr_range().end, <[f32]>::as_ptr),
                 };
                 let sums = &mut self.sums.values[column..];
                 // A strip that is not full goes a vector at a time, to skip its padding.
@@ -185,6 +221,8 @@ struct Pass<'a, S: Simd> {
     depth: Range<usize>,
     stride: usize,
     accumulate: bool,
+    /// Fetched from main memory while this strip is in use, a line a step.
+    next: *const f32,
 }
 
 impl<S: Simd> Pass<'_, S> {
@@ -192,11 +230,13 @@ impl<S: Simd> Pass<'_, S> {
     #[inline(always)]
     fn run<const VECTORS: usize>(&self, rows: &[&[f32]], sums: &mut [f32]) -> usize {
         let mut done = 0;
-        // While this strip is in use, the next one is fetched from main memory, a line a step.
+
         let strip = self.depth.len() * strip_vectors::<S>() * S::F32_LANES;
-        let next = self.weights.as_ptr_range().end.cast::<f32>();
+
         while done < rows.len() {
-            let ahead = next.wrapping_add(done / TILE_ROWS * self.depth.len() * LINE % strip);
+            let ahead = self
+                .next
+                .wrapping_add(done / TILE_ROWS * self.depth.len() * LINE % strip);
             let (rows, sums) = (&rows[done..], &mut sums[done * self.stride..]);
             done += match rows.len() {
                 TILE_ROWS.. => self.tile::<TILE_ROWS, VECTORS>(rows, sums, ahead),

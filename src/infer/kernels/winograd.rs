@@ -11,59 +11,73 @@ use rayon::prelude::*;
 use super::buffer::{LINE, with_scratch};
 use super::conv::{Geometry, Input};
 use super::finish::Finish;
-use super::matrix::{PANEL, Packed, Sums};
+use super::matrix::{self, BLOCK, PANEL, Packed, Sums};
 
 const TILE: usize = 4;
 const PATCH: usize = 6;
 const POINTS: usize = PATCH * PATCH;
 
-const G: [[f32; 3]; PATCH] = [
-    [1.0 / 4.0, 0.0, 0.0],
-    [-1.0 / 6.0, -1.0 / 6.0, -1.0 / 6.0],
-    [-1.0 / 6.0, 1.0 / 6.0, -1.0 / 6.0],
-    [1.0 / 24.0, 1.0 / 12.0, 1.0 / 6.0],
-    [1.0 / 24.0, -1.0 / 12.0, 1.0 / 6.0],
-    [0.0, 0.0, 1.0],
-];
+const TAPS: usize = 9;
+/// Input channels whose weights are transformed at a time. Their 36 matrices stay in cache.
+const SLICE: usize = 32;
+const _: () = assert!(BLOCK.is_multiple_of(SLICE));
 
-/// The weights grow fourfold, so with fewer than 32 tiles the time goes into reading them.
+/// With fewer than 8 tiles, the time goes into transforming the weights.
 pub fn pays(geometry: Geometry, inputs: usize, pixels: usize) -> bool {
     let fits = geometry.kernel == [3, 3] && geometry.stride == 1 && inputs.is_multiple_of(LINE);
-    fits && pixels >= 32 * TILE * TILE
-}
-
-/// `G g Gᵀ`: nine taps become 36 points.
-pub fn transform_weights(taps: &Packed) -> Packed {
-    taps.mix(POINTS, |point, tap| {
-        G[point / PATCH][tap / 3] * G[point % PATCH][tap % 3]
-    })
+    fits && pixels >= 8 * TILE * TILE
 }
 
 /// Writes every output value once.
-pub fn convolve(input: &Input, points: &Packed, finish: &Finish) {
+///
+/// The weights are transformed as they are needed. Kept, they would take four times the memory, and longer to read than to make.
+pub fn convolve(input: &Input, taps: &Packed, finish: &Finish) {
     let [down, across] = input.output_size.map(|side| side.div_ceil(TILE));
-    let (tiles, channels) = (down * across, points.depth());
-    // Small weights stay in cache beside a short band. Large ones are read again for every band.
-    let band = if channels <= PANEL { 12 } else { 66 };
-    (0..tiles.div_ceil(band)).into_par_iter().for_each(|index| {
-        let tiles = index * band..tiles.min((index + 1) * band);
-        // [tile, point, channel]
-        with_scratch(tiles.len() * POINTS * channels, |patches| {
-            let each = patches
-                .par_chunks_mut(POINTS * channels)
-                .with_min_len(12)
-                .enumerate();
-            each.for_each(|(index, patch)| {
-                let corner = corner(input, tiles.start + index);
-                Arch::new().dispatch(TransformPatch {
-                    input,
-                    corner,
-                    patch,
-                });
-            });
-            (0..points.panels()).into_par_iter().for_each(|panel| {
-                convolve_panel(input, points, panel, tiles.clone(), patches, finish);
-            });
+    let (tiles, channels) = (down * across, taps.depth());
+    // Small weights stay in cache beside a short band. Large ones are transformed again for every band.
+    let is_small = channels <= PANEL && taps.panels() == 1;
+    let (band, slice) = if is_small {
+        (12, channels)
+    } else {
+        (36, SLICE)
+    };
+    with_scratch(POINTS * spaced(slice), |shared| {
+        let shared = is_small.then(|| {
+            transform_weights(taps, 0, 0..channels, shared);
+            &*shared
+        });
+        (0..tiles.div_ceil(band)).into_par_iter().for_each(|index| {
+            let tiles = index * band..tiles.min((index + 1) * band);
+            with_scratch(
+                channels.div_ceil(slice) * tiles.len() * POINTS * slice,
+                |patches| {
+                    let each = patches
+                        .par_chunks_mut(POINTS * slice)
+                        .with_min_len(12)
+                        .enumerate();
+                    each.for_each(|(index, patch)| {
+                        let first = index / tiles.len() * slice;
+                        Arch::new().dispatch(TransformPatch {
+                            input,
+                            corner: corner(input, tiles.start + index % tiles.len()),
+                            first,
+                            patch: &mut patch[..POINTS * slice.min(channels - first)],
+                        });
+                    });
+                    let band = Band {
+                        input,
+                        taps,
+                        shared,
+                        tiles,
+                        slice,
+                        patches,
+                        finish,
+                    };
+                    (0..taps.panels())
+                        .into_par_iter()
+                        .for_each(|panel| band.convolve(panel));
+                },
+            );
         });
     });
 }
@@ -74,49 +88,154 @@ fn corner(input: &Input, tile: usize) -> [usize; 2] {
     [tile / across * TILE, tile % across * TILE]
 }
 
-fn convolve_panel(
-    input: &Input,
-    points: &Packed,
-    panel: usize,
+/// A run of tiles, transformed.
+struct Band<'a> {
+    input: &'a Input<'a>,
+    taps: &'a Packed,
+    /// The transformed weights, if they are one slice of one panel.
+    shared: Option<&'a [f32]>,
     tiles: Range<usize>,
-    patches: &[f32],
-    finish: &Finish,
-) {
-    let channels = points.depth();
-    // [tile, point, column of the panel]
-    with_scratch(tiles.len() * POINTS * PANEL, |products| {
-        let mut rows = Vec::with_capacity(tiles.len());
-        for point in 0..POINTS {
+    slice: usize,
+    /// `[slice, tile, point, channel of the slice]`
+    patches: &'a [f32],
+    finish: &'a Finish<'a>,
+}
+
+impl Band<'_> {
+    fn convolve(&self, panel: usize) {
+        let lens = [
+            self.tiles.len() * POINTS * PANEL,
+            POINTS * spaced(self.slice),
+        ];
+        with_scratch(lens.iter().sum(), |scratch| {
+            // [tile, point, column of the panel], and [point, channel of the slice, column]
+            let (products, weights) = scratch.split_at_mut(lens[0]);
+            for first in (0..self.taps.depth()).step_by(self.slice) {
+                let weights = self.shared.unwrap_or_else(|| {
+                    transform_weights(self.taps, panel, self.channels_from(first), weights);
+                    weights
+                });
+                self.add_products(panel, first, weights, products);
+            }
+            for (tile, products) in self
+                .tiles
+                .clone()
+                .zip(products.chunks_exact_mut(POINTS * PANEL))
+            {
+                Arch::new().dispatch(FinishTile {
+                    products,
+                    corner: corner(self.input, tile),
+                    size: self.input.output_size,
+                    channels: self.taps.columns_of(panel),
+                    finish: self.finish,
+                });
+            }
+        });
+    }
+
+    fn channels_from(&self, first: usize) -> Range<usize> {
+        first..self.taps.depth().min(first + self.slice)
+    }
+
+    fn add_products(&self, panel: usize, first: usize, weights: &[f32], products: &mut [f32]) {
+        let (channels, tiles) = (self.channels_from(first), self.tiles.len());
+        let patches = self.patches[first * tiles * POINTS..]
+            .chunks(POINTS * self.slice)
+            .take(tiles);
+        // Each point fetches a 36th of the next slice's taps.
+        let next = Some(self.channels_from(channels.end)).filter(|next| !next.is_empty());
+        let mut wanted = next
+            .iter()
+            .flat_map(|next| (0..TAPS).flat_map(|tap| self.taps.strips(tap, panel, next.clone())))
+            .flat_map(|strip| strip.chunks(self.slice * PANEL * TAPS / POINTS));
+        let mut rows = Vec::with_capacity(tiles);
+        for (point, weights) in weights
+            .chunks(spaced(channels.len()))
+            .take(POINTS)
+            .enumerate()
+        {
             rows.clear();
             rows.extend(
                 patches
-                    .chunks_exact(POINTS * channels)
-                    .map(|p| &p[point * channels..]),
+                    .clone()
+                    .map(|patch| &patch[point * channels.len()..]),
             );
-            let values = &mut products[point * PANEL..];
             let sums = Sums {
-                values,
+                values: &mut products[point * PANEL..],
                 stride: POINTS * PANEL,
-                accumulate: false,
+                accumulate: first > 0,
             };
-            points.multiply(point, panel, &rows, sums);
+            matrix::multiply(
+                &weights[..channels.len() * PANEL],
+                self.taps.columns_of(panel).len(),
+                &rows,
+                sums,
+                wanted.next(),
+            );
         }
-        for (tile, products) in tiles.zip(products.chunks_exact_mut(POINTS * PANEL)) {
-            Arch::new().dispatch(FinishTile {
-                products,
-                corner: corner(input, tile),
-                size: input.output_size,
-                channels: points.columns_of(panel),
-                finish,
-            });
+    }
+}
+
+/// `G g Gᵀ` for some `channels` of one panel: nine taps become 36 panels, one after the other.
+fn transform_weights(taps: &Packed, panel: usize, channels: Range<usize>, points: &mut [f32]) {
+    let mut strips: [_; TAPS] =
+        std::array::from_fn(|tap| taps.strips(tap, panel, channels.clone()));
+    let (len, mut done) = (channels.len() * PANEL, 0);
+    while done < len {
+        let taps = strips
+            .each_mut()
+            .map(|strips| strips.next().unwrap_or_default());
+        Arch::new().dispatch(TransformStrip {
+            taps,
+            points: &mut points[done..],
+            stride: spaced(channels.len()),
+        });
+        done += taps[0].len();
+    }
+}
+
+/// From one point's panel to the next. Without the extra line, all 36 would fall in one set of the cache.
+fn spaced(channels: usize) -> usize {
+    channels * PANEL + LINE
+}
+
+struct TransformStrip<'a> {
+    taps: [&'a [f32]; TAPS],
+    points: &'a mut [f32],
+    stride: usize,
+}
+
+impl WithSimd for TransformStrip<'_> {
+    type Output = ();
+
+    #[inline(always)]
+    fn with_simd<S: Simd>(self, simd: S) {
+        let (taps, stride) = (
+            self.taps.map(|tap| S::as_simd_f32s(tap).0),
+            self.stride / S::F32_LANES,
+        );
+        let points = S::as_mut_simd_f32s(self.points).0;
+        for v in 0..taps[0].len() {
+            let mut columns = [[simd.splat_f32s(0.0); PATCH]; 3];
+            for (x, column) in columns.iter_mut().enumerate() {
+                *column = widen(simd, [taps[x][v], taps[3 + x][v], taps[6 + x][v]]);
+            }
+            for y in 0..PATCH {
+                let line = widen(simd, [columns[0][y], columns[1][y], columns[2][y]]);
+                for (x, value) in line.into_iter().enumerate() {
+                    points[(y * PATCH + x) * stride + v] = value;
+                }
+            }
         }
-    });
+    }
 }
 
 /// `Bᵀ d B` for one tile, a vector of channels at a time.
 struct TransformPatch<'a> {
     input: &'a Input<'a>,
     corner: [usize; 2],
+    /// The first channel.
+    first: usize,
     patch: &'a mut [f32],
 }
 
@@ -131,7 +250,8 @@ impl WithSimd for TransformPatch<'_> {
         for y in 0..PATCH {
             let mut pixels = [&[][..]; PATCH];
             for (x, pixel) in pixels.iter_mut().enumerate() {
-                *pixel = &S::as_simd_f32s(self.input.padded(top + y, left + x)).0[..vectors];
+                *pixel = &S::as_simd_f32s(&self.input.padded(top + y, left + x)[self.first..]).0
+                    [..vectors];
             }
             for v in 0..vectors {
                 let line = spread(simd, std::array::from_fn(|x| pixels[x][v]));
@@ -189,6 +309,22 @@ impl WithSimd for FinishTile<'_> {
             }
         }
     }
+}
+
+/// `G` times three values.
+#[inline(always)]
+fn widen<S: Simd>(simd: S, g: [S::f32s; 3]) -> [S::f32s; PATCH] {
+    let times = |factor, value| simd.mul_f32s(simd.splat_f32s(factor), value);
+    let even_1 = times(-1.0 / 6.0, simd.add_f32s(g[0], g[2]));
+    let even_2 = scaled(simd, 1.0 / 24.0, g[0], times(1.0 / 6.0, g[2]));
+    [
+        times(0.25, g[0]),
+        scaled(simd, -1.0 / 6.0, g[1], even_1),
+        scaled(simd, 1.0 / 6.0, g[1], even_1),
+        scaled(simd, 1.0 / 12.0, g[1], even_2),
+        scaled(simd, -1.0 / 12.0, g[1], even_2),
+        g[2],
+    ]
 }
 
 /// `Bᵀ` times six values.
