@@ -180,9 +180,12 @@ impl Game {
                 .for_each(|campaign| keep_summary(campaign, progress));
             is_idle()
         };
-        while studio.is_busy() && is_idle().is_ok() {
-            std::thread::sleep(GLANCE);
-        }
+        let wait_for_media = || {
+            while studio.is_busy() && is_idle().is_ok() {
+                std::thread::sleep(GLANCE);
+            }
+        };
+        wait_for_media();
         let mark = |moment| _ = is_idle().map(|()| table.emit(Event::Backstage(moment)));
         mark(Backstage::Whole);
         // Both must let go of a step that was never saved, even with no time for more.
@@ -199,6 +202,10 @@ impl Game {
         if !outcome.is_err_and(|error| error.is::<Cancelled>()) {
             table.emit(Event::Busy(Stage::Ready));
             _ = narrator.prepare(story, &mut |progress| hear(progress));
+            if is_idle().is_ok() {
+                studio.wake_painter();
+                wait_for_media();
+            }
             mark(Backstage::Rested);
         }
     }

@@ -17,10 +17,13 @@ const TURNS_BEHIND: usize = 2;
 pub struct Studio {
     table: Arc<Table>,
     reader: Option<Reader>,
-    easel: Option<Worker<(Commission, Arc<()>)>>,
+    easel: Option<Worker<EaselJob>>,
     /// Each job holds a clone until it is done.
     jobs: Arc<()>,
 }
+
+/// With no commission, it only has the painter loaded.
+type EaselJob = (Option<Commission>, Arc<()>);
 
 struct Commission {
     campaign: Shared,
@@ -47,6 +50,13 @@ impl Studio {
             easel: setup
                 .painter
                 .map(|painter| start_easel(table.clone(), painter)),
+        }
+    }
+
+    /// Loading the painter takes the cores for seconds, so it waits for this or for the first picture.
+    pub fn wake_painter(&self) {
+        if let Some(easel) = &self.easel {
+            easel.send((None, self.jobs.clone()));
         }
     }
 
@@ -159,7 +169,7 @@ impl Studio {
     fn commission(&self, commission: Commission) -> bool {
         self.easel
             .as_ref()
-            .is_some_and(|easel| easel.send((commission, self.jobs.clone())))
+            .is_some_and(|easel| easel.send((Some(commission), self.jobs.clone())))
     }
 }
 
@@ -174,22 +184,29 @@ fn saved_speech(campaign: &Shared, turn: StepId) -> Result<Option<Vec<Recording>
     ))
 }
 
-fn start_easel(
-    table: Arc<Table>,
-    painter: Result<(PathBuf, Screen)>,
-) -> Worker<(Commission, Arc<()>)> {
-    Worker::spawn(move |commissions| {
-        let easel = match painter.and_then(|(folder, screen)| Easel::load(&folder, screen)) {
-            Ok(easel) => easel,
+fn start_easel(table: Arc<Table>, painter: Result<(PathBuf, Screen)>) -> Worker<EaselJob> {
+    Worker::spawn(move |jobs| {
+        let mut jobs = jobs.into_iter().peekable();
+        let loaded = painter.and_then(|(folder, screen)| {
+            jobs.peek()
+                .map(|_| Easel::load(&folder, screen))
+                .transpose()
+        });
+        let easel = match loaded {
+            Ok(Some(easel)) => easel,
+            Ok(None) => return,
             Err(trouble) => return table.notice(&trouble.context("Playing without pictures")),
         };
-        for (commission, _job) in commissions {
-            let Commission {
+        for (commission, _job) in jobs {
+            let Some(Commission {
                 campaign,
                 step,
                 prompt,
                 seed,
-            } = commission;
+            }) = commission
+            else {
+                continue;
+            };
             table.emit(Event::Painting(true));
             match easel
                 .paint(&prompt, seed)

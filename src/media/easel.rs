@@ -36,6 +36,8 @@ pub struct Easel {
 
 impl Easel {
     pub fn load(painter: &std::path::Path, screen: Screen) -> Result<Self> {
+        // The larger first: its files are mapped while it loads, which is when memory peaks.
+        let painter = cores::alone(|| Painter::load(painter))?;
         let classifier = screen.classifier.and_then(|folder| {
             let classifier = cores::alone(|| Classifier::load(&folder))?;
             let label = classifier
@@ -55,7 +57,7 @@ impl Easel {
             );
         }
         Ok(Self {
-            painter: cores::alone(|| Painter::load(painter))?,
+            painter,
             every_picture: screen.every_picture,
             classifier,
         })
