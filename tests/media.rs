@@ -225,10 +225,11 @@ fn the_story_goes_on_without_a_voice_or_a_painter() {
 #[test]
 fn a_sentence_is_heard_before_the_narration_is_whole_and_a_hush_stops_it() {
     let (mixer, mut heard) = rodio::mixer::mixer(1.try_into().unwrap(), 24_000.try_into().unwrap());
-    let speaker = Speaker::into_mixer(mixer);
+    let speaker = Speaker::into_mixer(&mixer);
     let settings = VoiceSettings {
         model: String::new(),
         narrator: "af_heart".into(),
+        cast: true,
         speed: 1.0,
     };
     let reader = Reader::start(
@@ -237,12 +238,12 @@ fn a_sentence_is_heard_before_the_narration_is_whole_and_a_hush_stops_it() {
         |trouble| panic!("{trouble:#}"),
         drop,
     );
-    let reading = reader.begin(speaker.cue(StepId::FIRST));
+    let reading = reader.begin(speaker.cue(StepId::FIRST), &Default::default());
     reading.push("The rope parts under your knife, and the boat swings wide. The");
 
     // Jobs run in order, so once a later reading is whole, the first sentence has been queued.
     let (done, wait) = std::sync::mpsc::channel();
-    let later = reader.begin(Default::default());
+    let later = reader.begin(Default::default(), &Default::default());
     later.push("Hm.");
     later.keep(move |_| Ok(done.send(())?));
     wait.recv().unwrap();

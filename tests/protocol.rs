@@ -168,7 +168,7 @@ fn parrot(second: impl Fn(&str) -> String) -> (Table, String) {
         action: "a woman rows".into(),
         characters: "Ada".into(),
         place: "The Bay (grey water, gulls)".into(),
-        change: "none".into(), fact: "none".into(),
+        change: "none".into(), fact: "none".into(), sound: String::new(),
     };
     let record = format!(
         "{}\n\nTOOLS: text_to_speech and generate_image were called.\nSTYLE: ink wash\nPLAYER: {}\nPLACE: {}\nNEXT: call text_to_speech, then generate_image.",

@@ -218,3 +218,18 @@ fn escape_sequences_in_a_save_stay_text() {
         );
     }
 }
+
+#[test]
+fn a_campaign_of_format_1_opens_whole_and_plays_on() {
+    let table = Table::with(Family::Qwen3);
+    table.write("saves/old.tale", include_bytes!("data/saves/format-1.tale"));
+    let before = table.shown("old");
+    assert_eq!(before.len(), 2);
+    assert_holds(
+        before[1]["narration"].as_str().unwrap(),
+        &["The wooden beam shatters"],
+    );
+    table.events(&["play", "old"], "I wait.\n");
+    let after = table.shown("old");
+    assert_eq!((after.len(), &after[..2]), (3, &before[..]));
+}

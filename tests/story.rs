@@ -22,6 +22,7 @@ fn calls(characters: &str) -> Calls {
         place: "Tallow Stairs (wet marble, oil lamps)".into(),
         change: "none".into(),
         fact: "none".into(),
+        sound: String::new(),
     }
 }
 

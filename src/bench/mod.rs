@@ -18,7 +18,7 @@ use crate::engine::{Backstage, Command, Engine, Event, Setup};
 use crate::eval::median;
 use crate::infer::diffusion::{Noise, Painter};
 use crate::infer::speech::Voice;
-use crate::media::{Recording, Speaker, picture_prompt};
+use crate::media::{Library, Recording, Speaker, picture_prompt};
 use crate::story::{Calls, Record, Ruling, prose};
 pub use recorded::Recorded;
 use stopwatch::{Stopwatch, Times};
@@ -36,8 +36,14 @@ pub fn run(
     setup: Setup,
     mut watch: impl FnMut(usize),
 ) -> Result<Map<String, Value>> {
+    let library = setup
+        .settings
+        .has_ambience()
+        .then(|| Library::open(&setup.home))
+        .transpose()?
+        .unwrap_or_default();
     let (actions, calls): (Vec<_>, Vec<_>) = recorded
-        .replay(turns.max(1 + PAINTINGS))?
+        .replay(turns.max(1 + PAINTINGS), library.sounds())?
         .into_iter()
         .unzip();
     let voice = setup.voice.iter().flatten().next().cloned();

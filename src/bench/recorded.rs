@@ -4,6 +4,7 @@ use anyhow::{Context, Result, ensure};
 use serde::Deserialize;
 use serde_json::{Map, Value};
 
+use crate::story::sound::Sound;
 use crate::story::{
     Action, Calls, EntryId, Kind, MOST_IN_SHOT, Manner, NONE, Record, Ruling, Trait, prose,
 };
@@ -38,13 +39,21 @@ pub struct RecordedTurn {
 
 impl Recorded {
     /// The first `turns` turns, going round again as often as it takes.
-    pub fn replay(&self, turns: usize) -> Result<Vec<(Action, Calls)>> {
+    pub fn replay(&self, turns: usize, sounds: &[Sound]) -> Result<Vec<(Action, Calls)>> {
         ensure!(!self.turns.is_empty(), "it has no turns");
         let mut record = Record::default();
         let call = |(index, turn): (usize, &RecordedTurn)| {
-            let calls = self
+            let mut calls = self
                 .calls(turn, &record)
                 .with_context(|| format!("in turn {}", index + 1))?;
+            let choices = Ruling::of(&calls, &record)?
+                .0
+                .record
+                .sound_choices(sounds, &calls.text);
+            let likeliest = choices
+                .iter()
+                .map(|(layer, names)| format!("{}: {}", layer.word(), names[0]));
+            calls.sound = likeliest.collect::<Vec<_>>().join("; ");
             record = Ruling::of(&calls, &record)?.0.record;
             Ok((Action::new(Manner::Do, &prose::typed(&turn.action)?), calls))
         };

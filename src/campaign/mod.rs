@@ -17,7 +17,8 @@ pub use saves::{Name, Saves};
 /// A campaign that the game, its media and the screen all reach.
 pub type Shared = Arc<Mutex<Campaign>>;
 
-const FORMAT: i32 = 1;
+/// Format 1 is the same but for changes of sound, so it is read as it stands.
+const FORMAT: i32 = 2;
 /// "TALE".
 const APPLICATION_ID: i32 = 0x5441_4C45;
 
@@ -110,8 +111,8 @@ impl Campaign {
             );
             let format = pragma("user_version")?;
             ensure!(
-                format == FORMAT,
-                "it has format {format}, and this version reads format {FORMAT}; update Talewright"
+                (1..=FORMAT).contains(&format),
+                "it has format {format}, and this version reads up to format {FORMAT}; update Talewright"
             );
             db.pragma_update(None, "trusted_schema", false)?;
             db.pragma_update(None, "fullfsync", true)?;
@@ -232,7 +233,8 @@ impl Campaign {
     pub fn commit(&mut self, story: &Story, replaces: Option<StepId>) -> Result<()> {
         let (steps, first_new) = (story.steps(), self.next_id()?);
         self.writing(|db| {
-            for (index, step) in steps
+            db.pragma_update(None, "user_version", FORMAT)?;
+for (index, step) in steps
                 .iter()
                 .enumerate()
                 .skip(steps.partition_point(|step| step.id() < first_new))

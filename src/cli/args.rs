@@ -82,6 +82,13 @@ pub enum Job {
         #[arg(long, value_name = "ID")]
         voice: Option<String>,
     },
+    /// Prints the words spoken in a WAV, FLAC, Ogg Vorbis or MP3 file
+    Hear {
+        file: PathBuf,
+        /// Listens out for this campaign's names
+        #[arg(long, value_name = "NAME")]
+        campaign: Option<Name>,
+    },
     /// Paints a prompt into a PNG file
     Paint {
         prompt: String,
@@ -130,6 +137,9 @@ pub struct Trials {
     /// Also plays in free mode, with tool-call biases from 0 to 16
     #[arg(long)]
     pub sweep: bool,
+    /// Also speaks each turn, and counts the words that Whisper hears wrong
+    #[arg(long)]
+    pub speech: bool,
     /// The most turns of each campaign
     #[arg(long, value_name = "N", default_value_t = 8, value_parser = clap::value_parser!(u16).range(2..))]
     pub turns: u16,

@@ -11,7 +11,11 @@ use crate::bench::{self, Recorded};
 
 const CAMPAIGN: &str = include_str!("../bench/campaign.json");
 /// A recorded turn is guided, and the campaign leaves nothing behind.
-const SETTINGS: [&str; 2] = ["protocol.mode=guided", "planner.resume=false"];
+const SETTINGS: [&str; 3] = [
+    "hearing.model=off",
+    "protocol.mode=guided",
+    "planner.resume=false",
+];
 
 pub fn run(app: &App, replay: &Replay) -> Result<()> {
     let recorded: Recorded = match &replay.campaign {

@@ -10,10 +10,11 @@ use crate::config::{Graphics, Settings};
 use crate::infer::classifier::Classifier;
 use crate::infer::diffusion::Painter;
 use crate::infer::embedder::Embedder;
+use crate::infer::hearing::Transcriber;
 use crate::infer::models::{Role, Source};
 use crate::infer::planner;
 use crate::infer::speech::Voice;
-use crate::media::Speaker;
+use crate::media::{Library, Speaker};
 use crate::narrator::Narrator;
 use crate::ui::{inert, screen};
 
@@ -51,6 +52,10 @@ pub fn run(app: &App) -> Result<()> {
         } else {
             "the defaults; `talewright config init` writes a file".to_owned()
         }),
+    )?;
+    report(
+        "Ambience",
+        Library::open(&app.home).map(|library| format!("{} sounds", library.sounds().len())),
     )?;
     report("Graphics", graphics(settings.picture.protocol))?;
     let mut playable = true;
@@ -121,6 +126,7 @@ fn model(app: &App, settings: &Settings, role: Role, setting: &str) -> Result<St
         Role::Painter => Painter::load(&path).map(drop),
         Role::Classifier => Classifier::load(&path).map(drop),
         Role::Memory => Embedder::load(&path).map(drop),
+        Role::Hearing => Transcriber::load(&path).map(drop),
     };
     loaded.with_context(|| {
         format!(

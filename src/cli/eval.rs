@@ -10,12 +10,13 @@ use super::{App, models};
 use crate::eval::{self, Score, Variant};
 use crate::ui::inert;
 
-/// Nothing is heard or seen, and the scripted campaigns leave nothing behind.
-const QUIET: [&str; 3] = [
-    "voice.model=off",
+/// Nothing is seen, and the scripted campaigns leave nothing behind.
+const UNSEEN: [&str; 3] = [
     "picture.model=off",
+    "sound.ambience=false",
     "planner.resume=false",
 ];
+const UNHEARD: [&str; 2] = ["voice.model=off", "hearing.model=off"];
 
 pub fn run(app: &App, trials: &Trials) -> Result<()> {
     let mut variants = vec![Variant::of(&[""; 0])];
@@ -29,7 +30,13 @@ pub fn run(app: &App, trials: &Trials) -> Result<()> {
                 .overrides
                 .iter()
                 .cloned()
-                .chain(QUIET.map(String::from)),
+                .chain(UNSEEN.map(String::from))
+                .chain(
+                    UNHEARD
+                        .map(String::from)
+                        .into_iter()
+                        .filter(|_| !trials.speech),
+                ),
         );
         app
     };

@@ -74,6 +74,7 @@ fn run(cli: Cli) -> Result<()> {
             output,
             voice,
         }) => tools::say(&app, &text, &output, voice),
+        Some(Job::Hear { file, campaign }) => tools::hear(&app, &file, campaign.as_ref()),
         Some(Job::Paint {
             prompt,
             output,

@@ -98,8 +98,18 @@ pub fn gather(app: &App) -> Result<Setup> {
         (settings.picture.model != OFF).then(|| fetch_painter(app, &shelf, &settings, download));
     let memory = (settings.memory.model != OFF)
         .then(|| fetch(app, &shelf, Role::Memory, &settings.memory.model, download));
+    let hearing = (settings.hearing.model != OFF).then(|| {
+        fetch(
+            app,
+            &shelf,
+            Role::Hearing,
+            &settings.hearing.model,
+            download,
+        )
+    });
     Ok(Setup {
         memory,
+        hearing,
         recorded: Vec::new(),
         settings,
         layers: app.layers.clone(),
@@ -110,16 +120,16 @@ pub fn gather(app: &App) -> Result<Setup> {
     })
 }
 
-/// The voice for `say`.
-pub fn voice(app: &App, settings: &Settings) -> Result<PathBuf> {
-    ensure!(settings.voice.model != OFF, "voice.model is off");
+/// The one model that a command needs.
+pub fn alone(app: &App, role: Role, setting: &str) -> Result<PathBuf> {
+    ensure!(setting != OFF, "{role}.model is off");
     let shelf = app.shelf()?;
     fetch(
         app,
         &shelf,
-        Role::Voice,
-        &settings.voice.model,
-        may_download(app, &shelf, &[(Role::Voice, &settings.voice.model)])?,
+        role,
+        setting,
+        may_download(app, &shelf, &[(role, setting)])?,
     )
 }
 
@@ -147,6 +157,7 @@ pub fn wanted(settings: &Settings) -> Vec<(Role, &str)> {
         (Role::Painter, &picture.model),
         (Role::Classifier, classifier),
         (Role::Memory, &settings.memory.model),
+        (Role::Hearing, &settings.hearing.model),
     ];
     all.into_iter()
         .filter(|(_, setting)| *setting != OFF)

@@ -1,24 +1,46 @@
-//! `say` and `paint`: the voice and the painter by themselves.
+//! `say`, `hear` and `paint`: the voice, the ear and the painter by themselves.
 
+use std::io::Write;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
 
 use super::{App, models};
+use crate::campaign::Name;
 use crate::infer::diffusion::Noise;
+use crate::infer::models::Role;
 use crate::infer::speech::Voice;
-use crate::media::{Easel, Recording};
+use crate::media::{Easel, Recording, hear_file, hints};
 
 pub fn say(app: &App, text: &str, output: &Path, voice: Option<String>) -> Result<()> {
     check_output(output, "wav")?;
     let settings = app.layers.settings()?;
     let voice = Voice::load(
-        &models::voice(app, &settings)?,
+        &models::alone(app, Role::Voice, &settings.voice.model)?,
         voice.as_ref().unwrap_or(&settings.voice.narrator),
     )?;
     let recording = Recording(voice.speak(text, settings.voice.speed)?);
     ensure!(!recording.0.is_empty(), "the text has no words to say");
     write(output, &recording.to_wav()?)
+}
+
+/// Silence prints nothing, not even an empty line.
+pub fn hear(app: &App, file: &Path, campaign: Option<&Name>) -> Result<()> {
+    let story = campaign
+        .map(|name| app.saves().read(name)?.story())
+        .transpose()?;
+    let (settings, hints) = (
+        app.layers.settings()?,
+        story.map(|story| hints(story.record())).unwrap_or_default(),
+    );
+    let text = hear_file(
+        || models::alone(app, Role::Hearing, &settings.hearing.model),
+        file,
+        &hints,
+    )?;
+    Ok(text
+        .lines()
+        .try_for_each(|line| writeln!(std::io::stdout(), "{line}"))?)
 }
 
 pub fn paint(

@@ -41,6 +41,10 @@ impl Home {
         self.0.join("models")
     }
 
+    pub fn sounds(&self) -> PathBuf {
+        self.0.join("sounds")
+    }
+
     /// Disposable.
     pub fn cache(&self) -> PathBuf {
         self.0.join("cache")

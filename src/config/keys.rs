@@ -5,7 +5,7 @@ use std::fmt::{self, Write};
 
 use toml::Value;
 
-/// Each profile with its planner. All share the voice and the painter.
+/// Each profile with its planner. All share the painter, and all but `tiny` the voice.
 pub const PROFILES: [(&str, &str); 4] = [
     ("tiny", "smollm2-135m"),
     ("light", "qwen3.5-2b"),
@@ -117,9 +117,16 @@ pub const KEYS: &[Key] = &[
     key("content.rating", OneOf(&["everyone", "teen", "mature"]), r#""teen""#,
         "What the planner is asked to keep to. It is a request in the prompt, not a filter."),
 
-    key("voice.model", Text, r#""kokoro""#, "A catalog id, a folder in the hub's layout, or \"off\"."),
+    key("voice.model", Text, r#""kokoro""#,
+        "kokoro; piper, which is plainer and several times faster; a folder of either; or \"off\", for no sound at all. The tiny profile has piper."),
     key("voice.narrator", Text, r#""af_heart""#, "One of the model's voices, such as af_bella, am_michael or bf_emma."),
     key("voice.speed", Number(0.5, 2.0), "1.0", ""),
+    key("voice.cast", Flag, "true", "Characters say their lines in their own voices. Otherwise the narrator reads them."),
+
+    key("sound.ambience", Flag, "true", "Places, effects and moods have sounds, from sounds/ in the home folder and a built-in set."),
+    key("sound.volume", Number(0.0, 4.0), "1.0", "Of those sounds, beside the voice."),
+
+    key("hearing.model", Text, r#""whisper-base""#, "Writes down what you say after F9: a catalog id, a folder, or \"off\"."),
 
     key("picture.model", Text, r#""sdxs""#, "A catalog id, a folder in the hub's layout, or \"off\"."),
     key("picture.screen", Flag, "true",

@@ -120,10 +120,14 @@ impl Chosen {
 
     fn over_defaults(mut self) -> Result<Table> {
         let profile = self.0.get("profile").and_then(Value::as_str);
+        let is_tiny = profile == Some(PROFILES[0].0);
         if let Some((_, planner)) = PROFILES.iter().find(|(name, _)| Some(*name) == profile) {
             self.0
                 .entry("planner.model")
                 .or_insert(Value::from(*planner));
+        }
+        if is_tiny {
+            self.0.entry("voice.model").or_insert("piper".into());
         }
         let mut table = Table::new();
         for key in KEYS {

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use serde::Deserialize;
 
-/// The value of `voice.model`, `picture.model` or `memory.model` that turns that model off.
+/// What turns any model but the planner off.
 pub const OFF: &str = "off";
 
 #[derive(Clone, Debug, PartialEq, Deserialize)]
@@ -21,7 +21,16 @@ pub struct Settings {
     pub memory: MemorySettings,
     pub content: ContentSettings,
     pub voice: VoiceSettings,
+    pub sound: SoundSettings,
+    pub hearing: HearingSettings,
     pub picture: PictureSettings,
+}
+
+impl Settings {
+    /// A player who has turned the voice off wants no sound at all.
+    pub fn has_ambience(&self) -> bool {
+        self.sound.ambience && self.voice.model != OFF
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Deserialize)]
@@ -132,7 +141,19 @@ pub enum Rating {
 pub struct VoiceSettings {
     pub model: String,
     pub narrator: String,
+    pub cast: bool,
     pub speed: f32,
+}
+
+#[derive(Clone, Debug, PartialEq, Deserialize)]
+pub struct SoundSettings {
+    pub ambience: bool,
+    pub volume: f32,
+}
+
+#[derive(Clone, Debug, PartialEq, Deserialize)]
+pub struct HearingSettings {
+    pub model: String,
 }
 
 #[derive(Clone, Debug, PartialEq, Deserialize)]

@@ -3,7 +3,7 @@
 use crate::story::{Action, Correction, Manner, Refusal, prose};
 
 /// Each command as it is typed, with what it does.
-pub const COMMANDS: [(&str, &str); 28] = [
+pub const COMMANDS: [(&str, &str); 32] = [
     ("/do TEXT", "Try something; the same as typing it bare"),
     ("/say TEXT", "Say something aloud"),
     ("/story TEXT", "Decide what happens next, as the author"),
@@ -53,7 +53,17 @@ pub const COMMANDS: [(&str, &str); 28] = [
     ),
     ("/replay", "Hear the last turn again"),
     ("/skip", "Stop the voice"),
-    ("/mute", "Turn the voice off or on"),
+    ("/mute", "Turn all sound off or on"),
+    ("/ambience", "Turn all but the voices off or on"),
+    ("/voice [NAME: VOICE]", "List the cast, or change a voice"),
+    (
+        "/pronounce WORD: …",
+        "Say how: /pronounce Ysolde: ee-ZOHL-duh",
+    ),
+    (
+        "/sound [LAYER: NAME]",
+        "List the sounds, or change one: /sound bed: rain",
+    ),
     (
         "/inspect [all]",
         "Show how the last turn was made, or the context",
@@ -75,6 +85,7 @@ pub enum Command {
     Replay,
     Skip,
     Mute,
+    Ambience,
     Quit,
 }
 
@@ -98,6 +109,8 @@ pub enum Report {
     /// A fact, by its number or in any words.
     Why(String),
     Branches,
+    Voices,
+    Sounds,
     LastTurn,
     Context,
 }
@@ -154,6 +167,9 @@ impl Command {
             "replay" => Self::Replay,
             "skip" => Self::Skip,
             "mute" => Self::Mute,
+            "ambience" => Self::Ambience,
+            "voice" | "voices" => Self::Show(Report::Voices),
+            "sound" | "sounds" => Self::Show(Report::Sounds),
             "quit" | "exit" => Self::Quit,
             _ => return None,
         })
@@ -190,6 +206,13 @@ impl Command {
                     value: value.trim().to_owned(),
                 })
             }
+            "voice" => {
+                halves(":").map(|(name, part)| Self::Correct(Correction::Voice { name, part }))?
+            }
+            "pronounce" => halves(":").map(|(word, respelling)| {
+                Self::Correct(Correction::Pronounce { word, respelling })
+            })?,
+            "sound" => Self::Correct(Correction::Sound(text.to_owned())),
             "style" => Self::Correct(Correction::Style(text.to_owned())),
             "fact" => Self::Correct(Correction::Fact(text.to_owned())),
             "inspect" if text == "all" => Self::Show(Report::Context),

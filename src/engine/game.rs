@@ -88,6 +88,7 @@ impl Game {
     fn close(&mut self) {
         self.narrator.close_story(&self.story);
         (self.campaign, self.story) = (None, Story::new(String::new(), 0));
+        self.studio.soundscape.follow(self.story.record());
     }
 
     fn answer(&mut self, work: impl FnOnce(&mut Self) -> Result<()>) {
@@ -102,6 +103,7 @@ impl Game {
                 Err(error) => Event::Failed(format!("{error:#}")),
             });
         }
+        self.studio.soundscape.follow(self.story.record());
         self.table.emit(Event::Idle);
     }
 

@@ -7,6 +7,7 @@ mod game;
 mod play;
 mod recollection;
 mod reports;
+mod sounds;
 mod studio;
 mod travel;
 
@@ -36,6 +37,8 @@ pub struct Setup {
     pub voice: Option<Result<PathBuf>>,
     pub painter: Option<Result<(PathBuf, Screen)>>,
     pub memory: Option<Result<PathBuf>>,
+    /// For the front end.
+    pub hearing: Option<Result<PathBuf>>,
     /// For a replay: what the planner is to write in each turn. It is empty in play.
     pub recorded: Vec<Calls>,
 }
@@ -97,10 +100,11 @@ impl Engine {
     }
 
     pub fn send(&self, command: Command) {
-        // These two can't wait for a turn to end. They still take their place in line, for their answer.
+        // These can't wait for a turn to end. They still take their place in line, for their answer.
         match command {
             Command::Skip => self.table.speaker.hush(),
             Command::Mute => self.table.speaker.toggle_mute(),
+            Command::Ambience => self.table.speaker.toggle_ambience(),
             _ => {}
         }
         self.request(Request::Obey(command));

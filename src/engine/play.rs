@@ -6,7 +6,7 @@ use anyhow::{Result, bail};
 
 use super::recollection::{Recollection, keep_summary};
 use super::studio::Studio;
-use super::{Command, Event, Stage, Table, reports, travel};
+use super::{Command, Event, Stage, Table, reports, sounds, travel};
 use crate::campaign::{MediaKind, Shared};
 use crate::media::{Reading, picture_prompt};
 use crate::narrator::{Cue, Narrator, Progress};
@@ -74,9 +74,14 @@ impl Play<'_> {
             }
             Command::Replay => self.studio.replay(self.campaign, last_turn(self.story)?),
             Command::Mute => self.done(if self.table.speaker.is_muted() {
-                "The voice is muted."
+                "The sound is muted."
             } else {
-                "The voice is on."
+                "The sound is on."
+            }),
+            Command::Ambience => self.done(if self.table.speaker.has_ambience() {
+                "Ambience is on."
+            } else {
+                "Ambience is off. To keep it off, set sound.ambience = false."
             }),
             Command::Skip | Command::Quit => Ok(()),
         }
@@ -105,12 +110,13 @@ impl Play<'_> {
             action: action.clone(),
             roll,
         });
-        let reading = self.studio.begin_reading(id);
+        let reading = self.studio.begin_reading(id, story.record());
         let saved = self
             .tell(
                 &story,
                 Cue {
                     roll,
+                    sounds: self.studio.sounds(),
                     recorded: self.recorded.get(story.turns().count()),
                     ..Cue::bare(id, &action)
                 },
@@ -122,8 +128,9 @@ impl Play<'_> {
             });
         saved.inspect_err(|_| self.table.speaker.hush())?;
         self.studio.keep_reading(self.campaign, reading, id);
-        self.studio
-            .paint(self.campaign, last_turn(self.story)?, self.story.seed);
+        let turn = last_turn(self.story)?;
+        self.studio.soundscape.cue(&turn.changes, turn.narration());
+        self.studio.paint(self.campaign, turn, self.story.seed);
         self.announce_takes()
     }
 
@@ -143,7 +150,10 @@ impl Play<'_> {
                     table.emit(Event::Text(piece.to_owned()));
                     reading.inspect(|reading| reading.push(piece));
                 }
-                Progress::Narrated => stage = Stage::Staging,
+                Progress::Narrated => {
+                    stage = Stage::Staging;
+                    reading.inspect(|reading| reading.finish());
+                }
                 Progress::Summarised { .. } => keep_summary(self.campaign, progress),
             }
             if matches!(progress, Progress::Draft(_) | Progress::Narration(_)) {
@@ -153,6 +163,7 @@ impl Play<'_> {
         })?;
         told.trace.first_word_ms = first_word.unwrap_or_default().as_millis() as u64;
         told.trace.whole_ms = started.elapsed().as_millis() as u64;
+        told.ruling.cast(&self.narrator.settings().voice.narrator);
         let prompt = picture_prompt(&told.ruling.record, &told.calls.action, &told.shot);
         Ok(told.into_turn(id, action, prompt))
     }
@@ -183,7 +194,9 @@ impl Play<'_> {
                 ..old.calls.clone()
             },
         );
-        let (Ruling { record, changes }, _) = Ruling::after(&old.action, &calls, story.record())?;
+        let (mut ruling, _) = Ruling::after(&old.action, &calls, story.record())?;
+        ruling.cast(&self.narrator.settings().voice.narrator);
+        let Ruling { record, changes } = ruling;
         let responses = self.narrator.responses(&calls, &record)?;
         let picture = self.campaign.lock().picture(&self.story.scene(old.id))?;
         story.push(Step::from(Turn {
@@ -207,9 +220,24 @@ impl Play<'_> {
 
     fn correct(&mut self, correction: &Correction) -> Result<()> {
         let (mut story, changes) = (self.story.clone(), correction.changes(self.story.record())?);
+        changes
+            .iter()
+            .try_for_each(|change| sounds::check(change, self.studio))?;
         self.push_edit(&mut story, changes.clone())?;
         self.commit(story, None, Event::Moved)?;
-        self.done(&self.story.record().lines_of_edit(&changes).join("\n"))
+        self.studio.soundscape.cue(&changes, "");
+        let record = self.story.record();
+        let sounds = changes
+            .iter()
+            .filter_map(|change| Some(record.describe_sound(change.sounding()?)));
+        self.done(
+            &record
+                .lines_of_edit(&changes)
+                .into_iter()
+                .chain(sounds)
+                .collect::<Vec<_>>()
+                .join("\n"),
+        )
     }
 
     fn push_edit(&self, story: &mut Story, changes: Vec<Change>) -> Result<()> {

@@ -3,9 +3,9 @@
 use anyhow::Result;
 
 use super::Report;
-use super::chronicle;
 use super::command::COMMANDS;
 use super::play::{Play, last_turn};
+use super::{chronicle, sounds};
 use crate::campaign::Campaign;
 use crate::narrator::Narrator;
 use crate::story::{Entry, Record, StepId, Story, Trace, Turn, prose};
@@ -89,6 +89,7 @@ pub fn write(report: Report, play: &mut Play) -> Result<Sheet> {
         campaign,
         narrator,
         recollection,
+        studio,
         ..
     } = play;
     Ok(match report {
@@ -107,6 +108,8 @@ pub fn write(report: Report, play: &mut Play) -> Result<Sheet> {
             title: "Branches",
             rows: branches(&campaign.lock(), story)?,
         },
+        Report::Voices => sounds::cast(story.record(), studio),
+        Report::Sounds => sounds::layers(story.record(), studio),
         Report::LastTurn => Sheet::of_text("The last turn", inspect(last_turn(story)?, narrator)),
         Report::Context => Sheet::of_text(
             "The planner's context",

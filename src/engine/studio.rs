@@ -1,4 +1,4 @@
-//! Gets each saved turn its voice and its picture. A model that fails here is a notice, never an error.
+//! Gets each saved turn its voice, its ambience and its picture. A model that fails here is a notice, never an error.
 
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::path::PathBuf;
@@ -8,8 +8,12 @@ use anyhow::{Result, bail};
 
 use super::{Backstage, Event, Setup, Table};
 use crate::campaign::{MediaKind, Shared};
-use crate::media::{Cue, Easel, Reader, Reading, Recording, Screen, Worker, picture_prompt};
-use crate::story::{Refusal, StepId, Story, Turn};
+use crate::infer::speech::Voice;
+use crate::media::{
+    Cue, Easel, Library, Reader, Reading, Recording, Screen, Soundscape, Worker, picture_prompt,
+};
+use crate::story::sound::Sound;
+use crate::story::{Record, Refusal, StepId, Story, Turn};
 
 /// Media runs at most this many turns behind the story, so a kill can have cost no earlier turn its own.
 const TURNS_BEHIND: usize = 2;
@@ -17,6 +21,9 @@ const TURNS_BEHIND: usize = 2;
 pub struct Studio {
     table: Arc<Table>,
     reader: Option<Reader>,
+    /// The ids of the voice model's voices.
+    voices: Vec<String>,
+    pub soundscape: Soundscape,
     easel: Option<Worker<EaselJob>>,
     /// Each job holds a clone until it is done.
     jobs: Arc<()>,
@@ -34,6 +41,28 @@ struct Commission {
 
 impl Studio {
     pub fn open(table: &Arc<Table>, setup: Setup) -> Self {
+        let voices = setup
+            .voice
+            .iter()
+            .flatten()
+            .flat_map(|folder| Voice::list(folder).unwrap_or_default().into_keys())
+            .collect();
+        let library = setup
+            .settings
+            .has_ambience()
+            .then(|| Library::open(&setup.home))
+            .transpose();
+        let library = library
+            .map_err(|trouble| table.notice(&trouble.context("Playing without ambience")))
+            .ok()
+            .flatten();
+        let noticing = table.clone();
+        let soundscape = Soundscape::start(
+            library.unwrap_or_default(),
+            &table.speaker,
+            setup.settings.sound.volume,
+            move |trouble| noticing.notice(&trouble),
+        );
         let reader = setup.voice.map(|folder| {
             let (noticing, emitting) = (table.clone(), table.clone());
             Reader::start(
@@ -47,6 +76,8 @@ impl Studio {
             table: table.clone(),
             jobs: Arc::default(),
             reader,
+            voices,
+            soundscape,
             easel: setup
                 .painter
                 .map(|painter| start_easel(table.clone(), painter)),
@@ -60,15 +91,23 @@ impl Studio {
         }
     }
 
+    pub fn voices(&self) -> &[String] {
+        &self.voices
+    }
+
+    pub fn sounds(&self) -> &[Sound] {
+        self.soundscape.library().sounds()
+    }
+
     pub fn is_busy(&self) -> bool {
         Arc::strong_count(&self.jobs) > 1
     }
 
     /// Cuts off the last narration for a new one.
-    pub fn begin_reading(&self, turn: StepId) -> Option<Reading<'_>> {
+    pub fn begin_reading(&self, turn: StepId, record: &Record) -> Option<Reading<'_>> {
         self.reader
             .as_ref()
-            .map(|reader| reader.begin(self.table.speaker.cue(turn)))
+            .map(|reader| reader.begin(self.table.speaker.cue(turn), record))
     }
 
     pub fn keep_reading(&self, campaign: &Shared, reading: Option<Reading>, turn: StepId) {
@@ -147,10 +186,10 @@ impl Studio {
             Cue::default()
         };
         match saved_speech(campaign, turn.id) {
-            Ok(Some(sentences)) => cue.play_all(&sentences),
+            Ok(Some(sentences)) => cue.play_all(&sentences)?,
             // A damaged recording is as good as none.
             Ok(None) | Err(_) => {
-                let reading = reader.begin(cue);
+                let reading = reader.begin(cue, story.record());
                 reading.push(turn.narration());
                 self.keep_reading(campaign, Some(reading), turn.id);
             }
@@ -161,7 +200,8 @@ impl Studio {
     pub fn replay(&self, campaign: &Shared, turn: &Turn) -> Result<()> {
         let sentences = saved_speech(campaign, turn.id)?
             .ok_or(Refusal::from("this turn has no recording yet"))?;
-        self.table.speaker.cue(turn.id).play_all(&sentences);
+        self.table.speaker.cue(turn.id).play_all(&sentences)?;
+        self.soundscape.cue(&turn.changes, turn.narration());
         Ok(())
     }
 

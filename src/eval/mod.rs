@@ -1,5 +1,6 @@
 //! Plays scripted campaigns under several settings and scores them, so that tuning has evidence.
 
+mod listener;
 mod playthrough;
 mod score;
 
@@ -125,7 +126,7 @@ pub fn run(
                     watch(&variant.label, &script.genre);
                     let seat = match &mut seat {
                         Some(seat) => seat,
-                        none => none.insert(Seat::take(setup(variant)?)),
+                        none => none.insert(Seat::take(setup(variant)?)?),
                     };
                     seat.play(script, seed)?
                 }

@@ -5,8 +5,10 @@ use std::sync::mpsc::{Receiver, channel};
 use anyhow::{Context, Result, bail};
 
 use super::Script;
+use super::listener::word_errors;
 use crate::campaign::Saves;
 use crate::engine::{Command, Engine, Event, Report, Setup, Stage};
+use crate::infer::hearing::Transcriber;
 use crate::media::Speaker;
 use crate::story::guards::Guard;
 use crate::story::{Change, Edit, Manner, Step, StepId, Story};
@@ -15,6 +17,8 @@ use crate::story::{Change, Edit, Manner, Step, StepId, Story};
 pub struct Playthrough {
     pub story: Story,
     pub asked: Vec<Asked>,
+    /// Each turn's word errors and words, if it was listened to.
+    pub heard: Vec<(usize, usize)>,
 }
 
 /// What came of asking for a planted fact.
@@ -28,6 +32,7 @@ pub struct Asked {
 pub struct Seat {
     engine: Engine,
     events: Receiver<Event>,
+    transcriber: Option<Transcriber>,
 }
 
 impl Playthrough {
@@ -40,14 +45,19 @@ impl Playthrough {
 }
 
 impl Seat {
-    pub fn take(setup: Setup) -> Self {
+    pub fn take(mut setup: Setup) -> Result<Self> {
         let (sender, events) = channel();
-        Self {
+        Ok(Self {
+            transcriber: setup
+                .hearing
+                .take()
+                .map(|folder| Transcriber::load(&folder?))
+                .transpose()?,
             engine: Engine::start(setup, Speaker::default(), move |event| {
                 _ = sender.send(event)
             }),
             events,
-        }
+        })
     }
 
     pub fn play(&self, script: &Script, seed: u64) -> Result<Playthrough> {
@@ -88,7 +98,16 @@ impl Seat {
             }
         }
         let story = campaign.lock().story()?;
-        Ok(Playthrough { story, asked })
+        let heard = self
+            .transcriber
+            .as_ref()
+            .map(|transcriber| word_errors(transcriber, &campaign.lock(), &story))
+            .transpose()?;
+        Ok(Playthrough {
+            story,
+            asked,
+            heard: heard.unwrap_or_default(),
+        })
     }
 
     /// The last command's narration or report. It waits for the planner to read ahead, as a listening player would.

@@ -34,6 +34,8 @@ pub struct Score {
     pub facts_asked: usize,
     pub facts_in_context: usize,
     pub facts_used: usize,
+    /// The share of words that Whisper heard wrong, if the turns were spoken.
+    pub word_errors: Option<f64>,
     /// The rest are medians of the turns after each opening scene.
     pub words: f64,
     pub read_tokens: f64,
@@ -52,6 +54,10 @@ impl Score {
             let later = played.iter().flat_map(|play| play.story.turns().skip(1));
             median(later.map(measure).collect()).unwrap_or_default()
         };
+        let (misheard, heard) = played
+            .iter()
+            .flat_map(|play| &play.heard)
+            .fold((0, 0), |sum, turn| (sum.0 + turn.0, sum.1 + turn.1));
         let sum = |count: fn(&Trace) -> usize| turns().map(|turn| count(&turn.trace)).sum();
         let (asked, changes) = (
             || played.iter().flat_map(|play| &play.asked),
@@ -95,6 +101,7 @@ impl Score {
             facts_asked: asked().count(),
             facts_in_context: asked().filter(|asked| asked.in_context).count(),
             facts_used: asked().filter(|asked| asked.used).count(),
+            word_errors: (heard > 0).then(|| misheard as f64 / heard as f64),
             words: median(&|turn| turn.narration().split(' ').count() as f64),
             read_tokens: median(&|turn| turn.trace.read_tokens as f64),
             written_tokens: median(&|turn| turn.trace.written_tokens as f64),
@@ -105,7 +112,7 @@ impl Score {
         }
     }
 
-    fn cells(&self) -> [(&'static str, String); 14] {
+    fn cells(&self) -> [(&'static str, String); 15] {
         let of_turns = |count: usize| format!("{count}/{}", self.turns);
         let of_sentences = |count: usize| {
             format!(
@@ -140,6 +147,11 @@ impl Score {
                 format!("{:.0}, {:.0}", self.written_tokens, self.upkeep_tokens),
             ),
             (
+                "Misheard",
+                self.word_errors
+                    .map_or("-".to_owned(), |share| format!("{:.1}%", 100.0 * share)),
+            ),
+            (
                 "First, whole",
                 format!("{:.1}, {:.0} s", self.first_word_s, self.whole_turn_s),
             ),
@@ -165,7 +177,7 @@ pub fn table(scores: &[Score]) -> String {
             .max()
             .unwrap_or_default()
     };
-    let line = |row: &[String; 14]| {
+    let line = |row: &[String; 15]| {
         row.iter()
             .enumerate()
             .map(|(column, cell)| format!("| {cell:0$} ", width(column)))

@@ -1,5 +1,6 @@
 //! Reads a narration aloud while it is still being written.
 
+use std::cell::RefCell;
 use std::path::PathBuf;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
@@ -8,11 +9,16 @@ use std::time::Duration;
 use anyhow::Result;
 use parking_lot::Mutex;
 
-use super::{Cue, Recording, Worker};
+use super::clip::level;
+use super::{Cue, Recording, Side, Sides, Worker};
 use crate::config::VoiceSettings;
 use crate::infer::cores;
-use crate::infer::speech::Voice;
-use crate::story::prose;
+use crate::infer::speech::{Delivery, SAMPLE_RATE, Voice};
+use crate::story::Record;
+use crate::story::dialogue::Emotion;
+
+/// Every voice is brought to this, in LUFS. It leaves room for a shout.
+const LOUDNESS: f32 = -22.0;
 
 type Job = Box<dyn FnOnce(&Voice) -> Result<()> + Send>;
 
@@ -20,6 +26,7 @@ type Job = Box<dyn FnOnce(&Voice) -> Result<()> + Send>;
 pub struct Reader {
     worker: Worker<Job>,
     speed: f32,
+    has_cast: bool,
     voiced: Arc<dyn Fn(Duration) + Send + Sync>,
 }
 
@@ -27,7 +34,8 @@ pub struct Reader {
 pub struct Reading<'a> {
     reader: &'a Reader,
     cue: Cue,
-
+    record: Record,
+    sides: RefCell<Sides>,
     tape: Arc<Tape>,
     kept: bool,
 }
@@ -61,14 +69,18 @@ impl Reader {
         Self {
             worker,
             speed: settings.speed,
+            has_cast: settings.cast,
             voiced: Arc::new(voiced),
         }
     }
 
-    pub fn begin(&self, cue: Cue) -> Reading<'_> {
+    /// `record` has the voices.
+    pub fn begin(&self, cue: Cue, record: &Record) -> Reading<'_> {
         Reading {
             reader: self,
             cue,
+            record: record.clone(),
+            sides: RefCell::default(),
 
             tape: Arc::new(Tape {
                 sentences: vec![Recording::default()].into(),
@@ -82,13 +94,19 @@ impl Reader {
 impl Reading<'_> {
     /// `piece` is whole sentences or clauses.
     pub fn push(&self, piece: &str) {
-        prose::sentences(piece)
-            .into_iter()
-            .for_each(|sentence| self.speak(sentence.to_owned()));
+        let sides = self.sides.borrow_mut().push(piece, &self.record);
+        sides.into_iter().for_each(|side| self.speak(side));
+    }
+
+    /// Speaks what was waiting for more words.
+    pub fn finish(&self) {
+        let sides = self.sides.borrow_mut().finish(&self.record);
+        sides.into_iter().for_each(|side| self.speak(side));
     }
 
     /// Hands each sentence's recording to `save`, once all are made.
     pub fn keep(mut self, save: impl FnOnce(Vec<Recording>) -> Result<()> + Send + 'static) {
+        self.finish();
         self.kept = true;
         self.queue(|_, tape| {
             let mut sentences = std::mem::take(&mut *tape.sentences.lock());
@@ -101,28 +119,47 @@ impl Reading<'_> {
         });
     }
 
-    fn speak(&self, text: String) {
-        let (cue, speed, voiced) = (
+    fn speak(&self, side: Side) {
+        let (cue, voiced, soundtrack) = (
             self.cue.clone(),
-            self.reader.speed,
             self.reader.voiced.clone(),
+            self.record.soundtrack(),
+        );
+        let part = side
+            .speaker
+            .filter(|_| self.reader.has_cast)
+            .and_then(|id| soundtrack.part(id));
+        let (voices, pitch) = part
+            .map(|part| (part.voices.clone(), part.semitones))
+            .unwrap_or_default();
+        let (pace, semitones, decibels) = shape(side.emotion);
+        let (speed, respellings) = (
+            (self.reader.speed * pace).clamp(0.5, 2.0),
+            soundtrack.respellings().to_vec(),
         );
         self.queue(move |voice, tape| {
             // Without a comma, the voice would drop as at a sentence's end.
-            let comma = if text.ends_with(char::is_alphabetic) {
+            let comma = if side.text.ends_with(char::is_alphabetic) {
                 ","
             } else {
                 ""
             };
-            let speech = Recording(cores::alone(|| {
-                voice.speak(&format!("{text}{comma}"), speed)
+            let delivery = Delivery {
+                voices: &voices,
+                semitones: semitones + f32::from(pitch),
+                speed,
+                respellings: &respellings,
+            };
+            let mut speech = Recording(cores::alone(|| {
+                voice.perform(&format!("{}{comma}", side.text), delivery)
             })?);
+            level(&mut speech.0, 1, SAMPLE_RATE, LOUDNESS + decibels)?;
             let mut sentences = tape.sentences.lock();
             let sentence = sentences.len() - 1;
-            cue.play(sentence, &speech);
+            cue.play(sentence, &speech)?;
             voiced(speech.duration());
             sentences[sentence].0.extend(speech.0);
-            sentences.extend(prose::ends_sentence(&text).then(Recording::default));
+            sentences.extend(side.ends_sentence.then(Recording::default));
             Ok(())
         });
     }
@@ -141,5 +178,18 @@ impl Reading<'_> {
 impl Drop for Reading<'_> {
     fn drop(&mut self) {
         self.tape.spoiled.fetch_or(!self.kept, Ordering::Relaxed);
+    }
+}
+
+/// A factor of pace, semitones and decibels.
+fn shape(emotion: Emotion) -> (f32, f32, f32) {
+    match emotion {
+        Emotion::Neutral => (1.0, 0.0, 0.0),
+        Emotion::Happy => (1.05, 1.0, 1.0),
+        Emotion::Sad => (0.9, -1.0, -3.0),
+        Emotion::Angry => (1.06, -0.5, 3.0),
+        Emotion::Afraid => (1.12, 1.5, -1.0),
+        Emotion::Disgusted => (0.93, -1.0, 0.0),
+        Emotion::Surprised => (1.04, 2.0, 1.5),
     }
 }

@@ -85,6 +85,7 @@ impl CallForm {
             place,
             change,
             fact,
+            sound,
         } = calls;
         let picture = [
             ("style", style),
@@ -94,6 +95,7 @@ impl CallForm {
             ("place", place),
             ("change", change),
             ("fact", fact),
+            ("sound", sound),
         ];
         format!(
             "{}\n{}",

@@ -28,6 +28,7 @@ use anyhow::Result;
 use crate::config::{Home, Mode, Settings};
 use crate::infer::planner::{Planner, Snapshots};
 use crate::story::dice::Roll;
+use crate::story::sound::Sound;
 use crate::story::{
     Action, Briefing, Calls, Manner, Record, Ruling, Shot, StepId, Story, Trace, Turn,
 };
@@ -60,6 +61,8 @@ pub struct Cue<'a> {
     pub roll: Option<Roll>,
     /// The best first.
     pub memories: Vec<Reminder>,
+    /// Those that the planner may choose.
+    pub sounds: &'a [Sound],
     /// What the planner is to write, whatever it draws.
     pub recorded: Option<&'a Calls>,
 }
@@ -72,6 +75,7 @@ impl<'a> Cue<'a> {
             action,
             roll: None,
             memories: Vec::new(),
+            sounds: &[],
             recorded: None,
         }
     }
@@ -320,6 +324,7 @@ impl Narrator {
                 action,
                 roll,
                 memories,
+                sounds,
                 recorded,
             },
             vocabulary,
@@ -345,7 +350,7 @@ impl Narrator {
             )
         });
         let mut writer = Writer::new(self, story, action, id, listener);
-        writer.prompter = prompter;
+        (writer.prompter, writer.sounds) = (prompter, sounds);
         writer.force(&requests[0]);
         let free = if writer.script.settings.protocol.mode == Mode::Free {
             free::tell(&mut writer)?

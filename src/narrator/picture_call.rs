@@ -1,4 +1,4 @@
-//! The guided `generate_image` call: the shot, newcomers' pins, and what has changed in the world.
+//! The guided `generate_image` call: the shot, newcomers' pins, what has changed in the world, and its sounds.
 
 use anyhow::Result;
 
@@ -69,6 +69,23 @@ impl<'w, 'a, 'l> PictureCall<'w, 'a, 'l> {
         }
         let trace = &mut self.writer.trace;
         trace.upkeep_tokens += trace.written_tokens - written;
+        self.sounds()
+    }
+
+    fn sounds(&mut self) -> Result<()> {
+        let choices = self
+            .ruling
+            .record
+            .sound_choices(self.writer.sounds, self.narration);
+        for (index, (layer, names)) in choices.into_iter().enumerate() {
+            let before = if index == 0 {
+                self.writer.script.form.next_argument("sound")
+            } else {
+                "; ".to_owned()
+            };
+            self.writer.force(&format!("{before}{}: ", layer.word()));
+            self.choose(&names)?;
+        }
         Ok(())
     }
 

@@ -238,6 +238,7 @@ impl Script {
 
     fn system_prompt(&self) -> Result<(String, Record)> {
         let (mut record, mut turns, mut scene) = (Record::default(), Vec::new(), String::new());
+        let has_ambience = self.settings.has_ambience();
         for turn in &self.templates.example {
             let (ruling, _) = Ruling::of(&turn.calls, &record)
                 .context("prompts/example.toml breaks the rules")?;
@@ -260,7 +261,7 @@ impl Script {
             scene = self.scene(&news(&record, &ruling.record), &[], None)?;
             turns.push(json!({
                 "message": message,
-                "calls": self.first_response(&turn.calls),
+                "calls": self.first_response(&Calls { sound: if has_ambience { turn.calls.sound.clone() } else { String::new() }, ..turn.calls.clone() }),
                 "results": tool_results(),
                 "record": self.record_in_context(&turn.calls, &ruling.changes, &ruling.record)?,
             }));
@@ -273,6 +274,7 @@ impl Script {
             "for_everyone": self.settings.content.rating == Rating::Everyone,
             "for_adults": self.settings.content.rating == Rating::Mature,
             "repeats_narration": self.repeats_narration(),
+            "has_ambience": has_ambience,
         });
         Ok((self.templates.render("system", &variables)?, record))
     }

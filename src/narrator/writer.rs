@@ -12,6 +12,7 @@ use super::{Listener, Narrator, Progress};
 use crate::config::{SamplerSettings, Spread};
 use crate::infer::planner::{Grammar, Planner, Sampler, Stage, Token};
 use crate::story::guards::Guard;
+use crate::story::sound::Sound;
 use crate::story::{Action, Redraw, StepId, Story, Trace};
 
 /// Turns of narration that the penalties are given. Their own settings may look back over fewer.
@@ -38,6 +39,7 @@ pub struct Writer<'a, 'l> {
     pub action: &'a Action,
     pub trace: Trace,
     pub prompter: Option<Prompter>,
+    pub sounds: &'a [Sound],
     context: &'a mut Context,
     listener: &'a mut Listener<'l>,
     prose: Sampler,
@@ -98,6 +100,7 @@ impl<'a, 'l> Writer<'a, 'l> {
             listener,
             trace: Trace::default(),
             prompter: None,
+            sounds: &[],
             tokens: Vec::new(),
             pending: String::new(),
             transcript: Vec::new(),

@@ -3,6 +3,7 @@
 use super::names;
 use super::proposals::{HOOK, Proposal, TIME};
 use super::rules::{LONGEST_DESCRIPTOR, LONGEST_NAME, NONE};
+use super::sound::Sounding;
 use super::{Change, Entry, EntryId, Kind, Look, Record, Refusal, Trait};
 
 #[derive(Clone, Debug, PartialEq)]
@@ -22,6 +23,16 @@ pub enum Correction {
     },
     Style(String),
     Fact(String),
+    Voice {
+        name: String,
+        part: String,
+    },
+    Pronounce {
+        word: String,
+        respelling: String,
+    },
+    /// Each `layer: sound`, between semicolons.
+    Sound(String),
     /// A change of the world, under the rules that the planner's are, but with no narration to show it.
     Set {
         subject: String,
@@ -64,6 +75,23 @@ impl Correction {
                 }
                 .changes()
             }
+            Self::Voice { name, part } => {
+                let entry = named(record, name)?;
+                if entry.kind != Kind::Character || entry.id == EntryId::PLAYER {
+                    return Err(
+                        "only other characters have voices; voice.narrator sets the narrator's"
+                            .into(),
+                    );
+                }
+                Ok(vec![Change::Sound(Sounding::Voice {
+                    id: entry.id,
+                    part: part.parse()?,
+                })])
+            }
+            Self::Pronounce { word, respelling } => {
+                pronounce(word, respelling).map(|change| vec![change])
+            }
+            Self::Sound(text) => record.sound_changes(text),
             Self::Style(style) => Ok(vec![Change::Style(style.clone())]),
             Self::Fact(fact) => Ok(vec![Change::Fact(fact.clone())]),
         }
@@ -176,4 +204,20 @@ fn merge(from: &Entry, into: &Entry) -> Result<Change, Refusal> {
             into: into.id,
         })
     }
+}
+
+fn pronounce(word: &str, respelling: &str) -> Result<Change, Refusal> {
+    let fits = |text: &str| text.len() <= LONGEST_NAME && text.contains(char::is_alphabetic);
+    let is_word = fits(word) && word.chars().all(|c| c.is_alphabetic() || "'’".contains(c));
+    if !is_word
+        || !fits(respelling)
+        || respelling.contains(|c: char| !c.is_ascii_alphabetic() && !"- ".contains(c))
+    {
+        return Err("give one word, and its syllables in plain letters with the stress in capitals: /pronounce Ysolde: ee-ZOHL-duh".into());
+    }
+    let respelling = Some(respelling.to_owned()).filter(|text| !text.eq_ignore_ascii_case(NONE));
+    Ok(Change::Sound(Sounding::Pronounce {
+        word: word.to_owned(),
+        respelling,
+    }))
 }

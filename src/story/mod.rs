@@ -1,5 +1,7 @@
 //! The story as plain data: steps, the changes they make, and the record those add up to.
 
+mod casting;
+pub mod dialogue;
 pub mod dice;
 mod edits;
 mod evidence;
@@ -10,6 +12,7 @@ mod proposals;
 pub mod prose;
 mod record;
 mod rules;
+pub mod sound;
 mod standing;
 mod step;
 mod tree;
@@ -17,6 +20,7 @@ mod world;
 
 use std::sync::Arc;
 
+pub use casting::Part;
 pub use edits::Correction;
 pub use look::{Look, Trait};
 pub use proposals::{Aspect, HOOK, Offer, TIME, Values};

@@ -1,5 +1,7 @@
 //! Words and sentences.
 
+use std::ops::Range;
+
 use regex::Regex;
 use unicode_normalization::UnicodeNormalization;
 
@@ -88,14 +90,7 @@ pub fn outside_speech(before: &str, text: &str) -> String {
         .chain(text.chars().map(|c| (true, c)));
     for (in_text, c) in all {
         let was_speaking = closer.is_some();
-        // A single quotation mark is an apostrophe, unless it opens a word or follows punctuation.
-        closer = match (closer, c) {
-            (None, '"' | '“') => Some('"'),
-            (None, '\'' | '‘') if last == ' ' => Some('\''),
-            (Some('"'), '"' | '”') => None,
-            (Some('\''), '\'' | '’') if !last.is_alphanumeric() => None,
-            _ => closer,
-        };
+        closer = awaited(closer, last, c);
         match (in_text, was_speaking, closer) {
             (true, true, _) if outside.is_empty() => outside.push('"'),
             (true, false, Some(_)) => outside.push('"'),
@@ -105,6 +100,33 @@ pub fn outside_speech(before: &str, text: &str) -> String {
         last = c;
     }
     outside
+}
+
+/// Each stretch of speech, with its marks, and whether it is closed.
+pub fn quotations(text: &str) -> Vec<(Range<usize>, bool)> {
+    let (mut found, mut closer, mut last) = (Vec::new(), None, ' ');
+    for (at, c) in text.char_indices() {
+        let before = closer;
+        closer = awaited(before, std::mem::replace(&mut last, c), c);
+        match (before, closer, found.last_mut()) {
+            (None, Some(_), _) => found.push((at..text.len(), false)),
+            (Some(_), None, Some(open)) => *open = (open.0.start..at + c.len_utf8(), true),
+            _ => {}
+        }
+    }
+    found
+}
+
+/// The mark that will end the speech, once `c` has followed `last`. A single quotation mark is an
+/// apostrophe, unless it opens a word or follows punctuation.
+fn awaited(closer: Option<char>, last: char, c: char) -> Option<char> {
+    match (closer, c) {
+        (None, '"' | '“') => Some('"'),
+        (None, '\'' | '‘') if last == ' ' => Some('\''),
+        (Some('"'), '"' | '”') => None,
+        (Some('\''), '\'' | '’') if !last.is_alphanumeric() => None,
+        _ => closer,
+    }
 }
 
 /// Whether `text` ends with a full stop or its like, rather than an abbreviation or an initial.

@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use serde::{Deserialize, Serialize};
 
 use super::prose::words;
+use super::sound::{Sounding, Soundtrack};
 use super::{Look, Shift, Trait, World, names};
 
 /// Stable for the life of a campaign. Characters and places share one sequence, from 1.
@@ -62,6 +63,7 @@ pub enum Change {
     /// On the player's word, with no witnesses.
     Fact(String),
     World(Shift),
+    Sound(Sounding),
 }
 
 /// Entries stand in the order of their ids.
@@ -70,6 +72,7 @@ pub struct Record {
     style: String,
     entries: Vec<Entry>,
     world: World,
+    soundtrack: Soundtrack,
     /// Where each merged entry went, since earlier turns still name it.
     merged: BTreeMap<EntryId, EntryId>,
 }
@@ -89,6 +92,10 @@ impl Record {
 
     pub fn world(&self) -> &World {
         &self.world
+    }
+
+    pub fn soundtrack(&self) -> &Soundtrack {
+        &self.soundtrack
     }
 
     /// The entries that have a look.
@@ -156,6 +163,9 @@ impl Record {
             Change::Merge { from, into } => {
                 from != into && self.position(*from).and(self.position(*into)).is_some()
             }
+            Change::Sound(sounding) => sounding
+                .subject()
+                .is_none_or(|id| self.position(id).is_some()),
             Change::World(shift) => shift
                 .subjects()
                 .into_iter()
@@ -202,6 +212,7 @@ impl Record {
         for change in changes {
             match change {
                 _ if !self.knows_subject_of(change) => {}
+                Change::Sound(sounding) => self.soundtrack.apply(sounding),
                 Change::World(shift) => self.world.apply(shift),
                 Change::Style(style) => self.style.clone_from(style),
                 Change::Pin(entry) => {

@@ -38,6 +38,9 @@ pub struct Calls {
     pub change: String,
     /// What this turn has made true, or [`NONE`].
     pub fact: String,
+    /// Each `layer: sound`, between semicolons. Empty where ambience is off.
+    #[serde(skip_serializing_if = "String::is_empty")]
+    pub sound: String,
 }
 
 /// Who and where a turn's picture shows.
@@ -127,10 +130,22 @@ impl Ruling {
         }
         ruling.heed_fates(&calls.text);
         ruling.establish(&calls.fact, &calls.text);
+        for change in ruling
+            .record
+            .sound_changes(&calls.sound)
+            .unwrap_or_default()
+        {
+            ruling.make(change);
+        }
         // A body stays where it fell.
         let world = ruling.record.world();
         characters.retain(|id| !world.is_dead(*id) || world.people()[id].place == Some(place));
         Ok((ruling, Shot { characters, place }))
+    }
+
+    /// Gives voices to those present who have none.
+    pub fn cast(&mut self, narrator: &str) {
+        self.changes.extend(self.record.cast(narrator));
     }
 
     /// Finds the entry that a mention means, or pins a newcomer. A descriptor given for a known

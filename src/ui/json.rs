@@ -103,6 +103,7 @@ fn turn(number: usize, turn: &Turn, after: &Record) -> Value {
         "recalled_tokens": turn.trace.recalled_tokens,
         "redraws": turn.trace.redraws,
         "changes": after.news(&turn.changes),
+        "sound": turn.calls.sound,
         "record": record(after),
     })
 }
@@ -110,7 +111,7 @@ fn turn(number: usize, turn: &Turn, after: &Record) -> Value {
 fn record(record: &Record) -> Value {
     let entries = |kind| -> Vec<Value> {
         let entries = record.of_kind(kind);
-        entries.map(|entry| json!({"id": entry.id, "name": entry.name, "aliases": entry.aliases, "descriptor": entry.look.descriptor()})).collect()
+        entries.map(|entry| json!({"id": entry.id, "name": entry.name, "aliases": entry.aliases, "descriptor": entry.look.descriptor(), "voice": record.soundtrack().part(entry.id).map(ToString::to_string)})).collect()
     };
     json!({"style": record.style(),  "characters": entries(Kind::Character), "places": entries(Kind::Place)})
 }

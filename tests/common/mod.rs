@@ -114,6 +114,7 @@ impl Table {
             voice: None,
             painter: None,
             memory: None,
+            hearing: None,
             recorded: Vec::new(),
         }
     }
@@ -225,7 +226,11 @@ pub fn smollm2(folder: &Path) -> PathBuf {
 }
 
 pub fn minilm() -> PathBuf {
-    pull("minilm", Path::new(""))
+    model("minilm")
+}
+
+pub fn model(id: &str) -> PathBuf {
+    pull(id, Path::new(""))
 }
 
 fn pull(id: &str, converted: &Path) -> PathBuf {

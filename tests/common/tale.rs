@@ -25,6 +25,7 @@ pub fn calls(text: &str, characters: &str, change: &str) -> Calls {
         place: STAIRS.into(),
         change: change.into(),
         fact: "none".into(),
+        sound: String::new(),
     }
 }
 

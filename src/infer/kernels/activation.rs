@@ -3,7 +3,11 @@
 
 use std::f32::consts::{FRAC_1_SQRT_2, LOG2_E};
 
+use candle_core::{Result, Tensor};
 use serde::Deserialize;
+
+use super::buffer::vectorized;
+use super::stock;
 
 /// Named as Hugging Face configs name them.
 #[derive(Clone, Copy, Debug, Deserialize)]
@@ -15,9 +19,24 @@ pub enum Activation {
     Gelu,
     /// CLIP's `x · sigmoid(1.702 x)`.
     QuickGelu,
+    Sigmoid,
+    Tanh,
 }
 
 impl Activation {
+    /// By itself, where there is no convolution to fuse it with.
+    pub fn of(self, x: &Tensor) -> Result<Tensor> {
+        if !x.device().is_cpu() {
+            return stock::finish(x.clone(), None, Some(self), None);
+        }
+        let mut values = x.flatten_all()?.to_vec1()?;
+        vectorized(
+            #[inline(always)]
+            || self.apply(&mut values),
+        );
+        Tensor::from_vec(values, x.shape(), x.device())
+    }
+
     #[inline(always)]
     pub(super) fn apply(self, values: &mut [f32]) {
         let values = values.iter_mut();
@@ -25,6 +44,8 @@ impl Activation {
             Self::Relu => values.for_each(|x| *x = if *x < 0.0 { 0.0 } else { *x }),
             Self::Silu => values.for_each(|x| *x /= 1.0 + exp(-*x)),
             Self::Gelu => values.for_each(|x| *x *= 0.5 + 0.5 * erf(*x * FRAC_1_SQRT_2)),
+            Self::Sigmoid => values.for_each(|x| *x = 1.0 / (1.0 + exp(-*x))),
+            Self::Tanh => values.for_each(|x| *x = 2.0 / (1.0 + exp(-2.0 * *x)) - 1.0),
             Self::QuickGelu => values.for_each(|x| *x /= 1.0 + exp(-1.702 * *x)),
         }
     }

@@ -203,11 +203,11 @@ impl WithSimd for Product<'_> {
                         .map_or(strip.as_ptr_range().end, <[f32]>::as_ptr),
                 };
                 let sums = &mut self.sums.values[column..];
-                // A strip that is not full goes a vector at a time, to skip its padding.
-                column += match (self.columns - column >= width, strip_vectors::<S>()) {
-                    (true, 4) => pass.run::<4>(self.rows, sums),
-                    (true, _) => pass.run::<2>(self.rows, sums),
-                    (false, _) => pass.run::<1>(self.rows, sums),
+                // A strip that is not full goes a vector or two at a time, to skip its padding.
+                column += match (self.columns - column).min(width) / S::F32_LANES {
+                    4.. => pass.run::<4>(self.rows, sums),
+                    2.. => pass.run::<2>(self.rows, sums),
+                    _ => pass.run::<1>(self.rows, sums),
                 };
             }
         }

@@ -38,6 +38,8 @@ pub fn finish(
         Some(Activation::Relu) => x.relu()?,
         Some(Activation::Silu) => x.silu()?,
         Some(Activation::Gelu) => x.gelu_erf()?,
+        Some(Activation::Sigmoid) => ops::sigmoid(&x)?,
+        Some(Activation::Tanh) => x.tanh()?,
         Some(Activation::QuickGelu) => (ops::sigmoid(&(&x * 1.702)?)? * x)?,
     };
     match gate {

@@ -47,8 +47,22 @@ impl Attention {
 
     /// What `x` draws from `context`, plus `residual`. All are `[batch, tokens, channels]`.
     pub fn forward_plus(&self, x: &Tensor, context: &Tensor, residual: &Tensor) -> Result<Tensor> {
-        let (k, v) = (self.key.forward(context)?, self.value.forward(context)?);
-        let mixed = attention(&self.query.forward(x)?, &k, &v, self.heads, self.mask)?;
+        self.attend_plus(x, &self.keys_and_values(context)?, self.mask, residual)
+    }
+
+    /// What a decoder keeps of `context`, so as not to work it out again for each token.
+    pub fn keys_and_values(&self, context: &Tensor) -> Result<[Tensor; 2]> {
+        Ok([self.key.forward(context)?, self.value.forward(context)?])
+    }
+
+    pub fn attend_plus(
+        &self,
+        x: &Tensor,
+        [k, v]: &[Tensor; 2],
+        mask: Mask,
+        residual: &Tensor,
+    ) -> Result<Tensor> {
+        let mixed = attention(&self.query.forward(x)?, k, v, self.heads, mask)?;
         self.output.forward_plus(&mixed, residual)
     }
 }
@@ -57,11 +71,11 @@ impl Attention {
 #[derive(Deserialize)]
 pub struct EncoderConfig {
     pub hidden_size: NonZeroUsize,
-    intermediate_size: NonZeroUsize,
-    num_hidden_layers: usize,
-    num_attention_heads: NonZeroUsize,
-    hidden_act: Activation,
-    layer_norm_eps: f32,
+    pub intermediate_size: NonZeroUsize,
+    pub num_hidden_layers: usize,
+    pub num_attention_heads: NonZeroUsize,
+    pub hidden_act: Activation,
+    pub layer_norm_eps: f32,
 }
 
 /// What a checkpoint calls the parts of an [`Encoder`].

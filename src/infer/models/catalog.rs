@@ -45,6 +45,7 @@ pub enum Role {
     Painter,
     Classifier,
     Memory,
+    Hearing,
 }
 
 impl Catalog {

@@ -82,3 +82,11 @@ impl Shelf {
         self.converted.join(format!("{}.gguf", model.id))
     }
 }
+
+/// A real model, downloaded as a player's would be.
+#[cfg(test)]
+pub fn for_tests(id: &str) -> Result<PathBuf> {
+    Hub::from_env()
+        .pull(Catalog::parse(CATALOG)?.get(id)?, &mut |_| {})
+        .map_err(Into::into)
+}

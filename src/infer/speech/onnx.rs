@@ -115,6 +115,10 @@ impl Scope<'_> {
         node.with_context(|| format!("the model has no node {}", self.path))
     }
 
+    pub fn exists(&self) -> bool {
+        self.node().is_ok()
+    }
+
     pub fn has_input(&self, index: usize) -> Result<bool> {
         Ok(index < self.node()?.input.len())
     }

@@ -1,7 +1,7 @@
 //! Cuts phonemes into passages that suit the model, and sets the silence between them.
 
 use super::SAMPLE_RATE;
-use super::kokoro::{FRAME, Utterance};
+
 use super::phonemes::is_sound;
 
 /// Kokoro is best at 100 to 200 phonemes, weak under 20 and rushed over 400.
@@ -17,6 +17,8 @@ const CLOSERS: [char; 3] = ['”', '"', ')'];
 const LEAD_IN: f32 = 0.05;
 const SENTENCE_PAUSE: f32 = 0.4;
 const CLAUSE_PAUSE: f32 = 0.15;
+/// At each end, so that a cut doesn't click.
+const FADE: f32 = 0.005;
 /// Quieter samples than this (-50 dB) count as silence.
 const AUDIBLE: f32 = 0.003;
 
@@ -55,24 +57,33 @@ fn ends_with(phonemes: &str, marks: [char; 4]) -> bool {
 }
 
 /// The samples of a spoken passage, starting promptly and ending in a pause that fits its last
-/// mark. Kokoro's own silence varies with the voice, and would delay the first word.
-pub fn pace<'a>(passage: &str, said: &'a Utterance, speed: f32) -> impl Iterator<Item = f32> + 'a {
+/// mark. A model's own silence varies with the voice, and would delay the first word. The first
+/// phoneme starts within `opening` samples.
+pub fn pace(passage: &str, said: &[f32], opening: usize, speed: f32) -> Vec<f32> {
     let samples = |seconds: f32| (seconds / speed * SAMPLE_RATE as f32) as usize;
     let audible = |sample: &f32| sample.abs() > AUDIBLE;
     // A soft first sound may be under the threshold, so never cut past the first phoneme's start.
-    let opening = &said.samples[..said.durations[0] * FRAME];
+    let opening = &said[..opening.min(said.len())];
     let onset = opening.iter().position(audible).unwrap_or(opening.len());
-    let speech = &said.samples[onset.saturating_sub(samples(LEAD_IN))..];
+    let speech = &said[onset.saturating_sub(samples(LEAD_IN))..];
     let end = speech.iter().rposition(audible).unwrap_or(speech.len());
     let pause = if ends_with(passage, SENTENCE_ENDS) {
         SENTENCE_PAUSE
     } else {
         CLAUSE_PAUSE
     };
-    let clipped = speech.iter().map(|sample| sample.clamp(-1.0, 1.0));
-    clipped
+    let (length, fade) = (
+        speech.len().min(end + samples(pause)),
+        FADE * SAMPLE_RATE as f32,
+    );
+    let faded = |(at, sample): (usize, &f32)| {
+        sample.clamp(-1.0, 1.0) * (at.min(length - 1 - at) as f32 / fade).min(1.0)
+    };
+    let sound = speech[..length].iter().enumerate().map(faded);
+    sound
         .chain(std::iter::repeat(0.0))
         .take(end + samples(pause))
+        .collect()
 }
 
 #[cfg(test)]

@@ -1,5 +1,6 @@
 //! The full screen: one loop over one channel, which keys, engine events and pictures all feed.
 
+mod dictation;
 mod input;
 mod library;
 mod library_view;
@@ -26,6 +27,7 @@ use crate::campaign::{Campaign, Name, Saves, Shared};
 use crate::engine::{Engine, Event, Setup, Stage};
 use crate::media::Speaker;
 use crate::narrator::starters;
+use dictation::Dictation;
 use library::Library;
 pub use pictures::graphics;
 use pictures::{Fitted, Pictures};
@@ -40,6 +42,8 @@ pub enum Message {
     Input(Input),
     Engine(Event),
     Picture(Fitted),
+    /// A recording's number, and its words.
+    Heard(u64, Result<String>),
     /// The terminal has gone away.
     Hangup,
 }
@@ -54,6 +58,7 @@ enum Wish {
 /// What outlives a change of view.
 struct Common {
     engine: Engine,
+    dictation: Dictation,
     pictures: Pictures,
     theme: Theme,
     stage: Stage,
@@ -103,6 +108,7 @@ pub fn run(
     )))?;
     let outcome = screen.run_until(&mut terminal, |_| false);
     screen.common.engine.cancel();
+    screen.common.dictation.cancel();
     drop((terminal, takeover));
     // Dropping the screen waits for the last turn's picture and speech.
     outcome.map(drop)
@@ -111,7 +117,7 @@ pub fn run(
 impl Screen {
     /// Starts loading the models. Without a `picker`, there are no pictures.
     pub fn new(
-        setup: Setup,
+        mut setup: Setup,
         speaker: Speaker,
         picker: Option<Picker>,
         theme: Theme,
@@ -127,11 +133,13 @@ impl Screen {
         let pictures = Pictures::new(picker, move |picture| {
             _ = fitted.send(Message::Picture(picture))
         });
+        let dictation = Dictation::new(setup.hearing.take(), sender.clone());
         let engine = Engine::start(setup, speaker, move |event| {
             _ = events.send(Message::Engine(event))
         });
         let common = Common {
             engine,
+            dictation,
             pictures,
             theme,
             stage: Stage::Loading,
@@ -202,6 +210,11 @@ impl Screen {
                     None => self.library.input(input),
                 });
             }
+            Message::Heard(number, heard) => {
+                if let (true, Some(play)) = (common.dictation.finish(number), &mut self.play) {
+                    play.take_down(heard);
+                }
+            }
             Message::Picture(fitted) => common.pictures.receive(fitted),
             Message::Engine(Event::Fatal(cause)) => bail!(cause),
             Message::Engine(Event::Busy(stage)) => common.stage = stage,
@@ -238,6 +251,7 @@ impl Screen {
     }
 
     fn leave(&mut self) {
+        self.common.dictation.cancel();
         self.common.engine.close();
         self.left = self
             .play

@@ -29,7 +29,7 @@ const SHORTCUTS: [(KeyCode, &str, &str); 12] = [
     (KeyCode::F(7), "F7", "/world"),
     (KeyCode::F(8), "F8", "/recap"),
 ];
-const OTHER_KEYS: [(&str, &str); 9] = [
+const OTHER_KEYS: [(&str, &str); 10] = [
     ("Enter", "Send the line; on an empty line, /continue"),
     ("Tab", "Switch between do, say and story"),
     ("Esc", "Cancel the turn, or /skip"),
@@ -40,6 +40,7 @@ const OTHER_KEYS: [(&str, &str); 9] = [
     ),
     ("F4", "/edit, with the narration filled in"),
     ("F6", "/bookmark"),
+    ("F9", "Speak the line; F9 or Enter ends it"),
     ("Ctrl-L", "The list of campaigns"),
     ("Ctrl-C", "/quit"),
 ];
@@ -199,6 +200,18 @@ impl Play {
         None
     }
 
+    /// Spoken words go in the input, to be looked over and sent.
+    pub fn take_down(&mut self, heard: Result<String>) {
+        let space = if self.line.text().is_empty() { "" } else { " " };
+        match heard {
+            Ok(words) if words.is_empty() => {
+                self.answer = Some(Answer::Fine("No words were heard.".to_owned()))
+            }
+            Ok(words) => self.line.edit(Input::Paste(format!("{space}{words}"))),
+            Err(trouble) => self.answer = Some(Answer::Trouble(format!("{trouble:#}"))),
+        }
+    }
+
     fn key(&mut self, key: KeyEvent, common: &mut Common) -> Option<Wish> {
         let control = key.modifiers == KeyModifiers::CONTROL;
         let shortcut = SHORTCUTS
@@ -206,6 +219,16 @@ impl Play {
             .find(|(code, ..)| *code == key.code && (control || matches!(code, KeyCode::F(_))));
         match key.code {
             _ if shortcut.is_some() => return self.send(shortcut?.2, false, common),
+            KeyCode::F(9) | KeyCode::Enter
+                if key.code != KeyCode::Enter || common.dictation.is_busy() =>
+            {
+                self.answer = common
+                    .dictation
+                    .toggle(self.story.record(), common.engine.speaker())
+                    .err()
+                    .map(Answer::Trouble);
+            }
+            KeyCode::Esc if common.dictation.is_busy() => common.dictation.cancel(),
             KeyCode::Enter if self.line.text().trim().is_empty() && self.sent.is_empty() => {
                 return self.send("/continue", false, common);
             }

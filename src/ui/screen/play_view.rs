@@ -260,6 +260,7 @@ fn draw_input(frame: &mut Frame, area: Rect, play: &mut Play, common: &Common) {
     };
     let waiting = play.sent.len().saturating_sub(1);
     let work = [
+        common.dictation.status().to_owned(),
         describe(common.stage),
         if common.painting {
             "Painting…".to_owned()

@@ -9,7 +9,7 @@ mod winograd;
 
 use candle_core::{CpuStorage, CustomOp1, CustomOp2, Layout, Module, Result, Shape, Tensor, bail};
 
-use super::buffer::{Output, with_values};
+use super::buffer::{Output, fill_rows, with_values};
 use super::matrix::{PANEL, Packed};
 use prelude::Source;
 pub use prelude::{Activation, InstanceNorm, Prelude};
@@ -249,4 +249,27 @@ impl Sink<'_> {
         // SAFETY: the caller has this range alone.
         unsafe { self.out.write(at, products) }
     }
+}
+
+/// Of three `[time, channels]` signals, as vocoders average their blocks, in one pass.
+pub fn mean(signals: &[Tensor]) -> Result<Tensor> {
+    let [a, b, c] = signals else {
+        bail!("{} signals are not three", signals.len())
+    };
+    if !a.device().is_cpu() || a.dims() != b.dims() || a.dims() != c.dims() {
+        return (a + b + c)? / 3.0;
+    }
+    let (time, channels) = a.dims2()?;
+    let average = |a: &[f32], b: &[f32], c: &[f32]| {
+        fill_rows(time, channels, |t, row| {
+            let [a, b, c] = [a, b, c].map(|signal| &signal[t * channels..]);
+            for (slot, (a, (b, c))) in row.iter_mut().zip(a.iter().zip(b.iter().zip(c))) {
+                *slot = (a + b + c) * (1.0 / 3.0);
+            }
+        })
+    };
+    let values = with_values(a, |a| {
+        with_values(b, |b| with_values(c, |c| average(a, b, c)))
+    })???;
+    Tensor::from_vec(values, a.shape(), a.device())
 }

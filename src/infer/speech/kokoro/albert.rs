@@ -4,8 +4,8 @@ use anyhow::Result;
 use candle_core::{Module, Tensor};
 use candle_nn::{LayerNorm, ops::softmax_last_dim};
 
-use super::layers::{layer_norm, linear};
 use crate::infer::kernels::conv1d::Conv1d;
+use crate::infer::speech::layers::{layer_norm, linear};
 use crate::infer::speech::onnx::Scope;
 
 /// ALBERT runs one layer this many times.

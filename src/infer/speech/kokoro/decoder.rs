@@ -4,10 +4,10 @@ use anyhow::Result;
 use candle_core::{Module, Tensor};
 use candle_nn::{LayerNorm, ops::leaky_relu};
 
-use super::layers::{BiLstm, conv, layer_norm, numbered};
 use super::prosody::Prosody;
 use super::styled::{LeakyBlock, Reshape};
 use crate::infer::kernels::conv1d::Conv1d;
+use crate::infer::speech::layers::{BiLstm, conv, layer_norm, numbered};
 use crate::infer::speech::onnx::Scope;
 
 /// Encodes the sounds alone, with no voice or timing.

@@ -3,10 +3,10 @@
 use anyhow::Result;
 use candle_core::{Module, Tensor};
 
-use super::layers::{Upsample, conv, numbered};
 use super::source::{BINS, HOP, WINDOW};
 use super::styled::SnakeBlock;
-use crate::infer::kernels::conv1d::{Activation, Conv1d};
+use crate::infer::kernels::conv1d::{Activation, Conv1d, mean};
+use crate::infer::speech::layers::{Upsample, conv, numbered};
 use crate::infer::speech::onnx::Scope;
 
 const RESBLOCKS: usize = 3;
@@ -82,10 +82,7 @@ impl Stage {
         let x = (x + self
             .noise_res
             .forward(&self.noise_conv.forward(source)?, style)?)?;
-        let mut sum = self.resblocks[0].forward(&x, style)?;
-        for block in &self.resblocks[1..] {
-            sum = (sum + block.forward(&x, style)?)?;
-        }
-        Ok((sum / RESBLOCKS as f64)?)
+        let blocks = self.resblocks.iter().map(|block| block.forward(&x, style));
+        Ok(mean(&blocks.collect::<Result<Vec<_>>>()?)?)
     }
 }

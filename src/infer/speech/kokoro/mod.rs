@@ -2,8 +2,9 @@
 
 mod albert;
 mod decoder;
+pub mod files;
 mod generator;
-mod layers;
+
 mod prosody;
 mod source;
 mod styled;
@@ -60,15 +61,22 @@ impl Kokoro {
         })
     }
 
-    /// Takes at most 510 phonemes.
-    pub fn forward(&self, phonemes: &[u32], style: &[f32; STYLE], speed: f32) -> Result<Utterance> {
+    /// Takes at most 510 phonemes. `pitch` scales the predicted curve.
+    pub fn forward(
+        &self,
+        phonemes: &[u32],
+        style: &[f32; STYLE],
+        speed: f32,
+        pitch: f32,
+    ) -> Result<Utterance> {
         let (ids, timbre, manner) = self.inputs(phonemes, style)?;
         // Each LSTM keeps only two threads busy, so the two encoders run side by side.
         let (prosody, text) = rayon::join(
             || self.predictor.forward(&ids, &manner, speed),
             || self.text_encoder.forward(&ids),
         );
-        let prosody = prosody?;
+        let mut prosody = prosody?;
+        prosody.pitch = (prosody.pitch * f64::from(pitch))?;
         let features = self.decoder.forward(&text?, &prosody, &timbre)?;
         let source = self.source.forward(&prosody.pitch)?;
         let samples = self.generator.forward(&features, &source, &timbre)?;

@@ -5,9 +5,9 @@ use candle_core::{Module, Tensor};
 use candle_nn::ops::{layer_norm, sigmoid};
 
 use super::albert::Albert;
-use super::layers::{BiLstm, conv, linear, numbered};
 use super::styled::{LeakyBlock, Modulation, Reshape};
 use crate::infer::kernels::conv1d::Conv1d;
+use crate::infer::speech::layers::{BiLstm, conv, linear, numbered};
 use crate::infer::speech::onnx::Scope;
 
 pub struct Prosody {

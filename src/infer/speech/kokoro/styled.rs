@@ -5,8 +5,8 @@ use std::f64::consts::FRAC_1_SQRT_2;
 use anyhow::Result;
 use candle_core::{Module, Tensor};
 
-use super::layers::{conv, dense, numbered};
 use crate::infer::kernels::conv1d::{Activation, Conv1d, InstanceNorm, Prelude};
+use crate::infer::speech::layers::{conv, dense, numbered};
 use crate::infer::speech::onnx::Scope;
 
 /// Turns a style, `[1, 128]`, into a gain and a bias for each channel.

@@ -8,8 +8,8 @@ use std::{path::PathBuf, sync::LazyLock};
 
 use candle_core::{DType, safetensors};
 
+use super::files::{Styles, Vocabulary};
 use super::*;
-use crate::infer::speech::files::{Styles, Vocabulary};
 use crate::infer::speech::phonemes::{MODIFIERS, PUNCTUATION, SOUNDS};
 
 const SHORT: (&str, f32, &str) = ("af_heart", 1.25, "ðə ɹˈOp snˈæps!");
@@ -31,7 +31,7 @@ static MODEL: LazyLock<Kokoro> =
 
 fn prepare((voice, speed, phonemes): (&str, f32, &str)) -> Result<(Vec<u32>, [f32; STYLE], f32)> {
     let ids = Vocabulary::load(&FOLDER.join("tokenizer.json"))?.encode(phonemes)?;
-    let style = *Styles::load(&FOLDER.join("voices"), voice)?.for_length(ids.len());
+    let style = *Styles::load(&FOLDER.join(format!("voices/{voice}.bin")))?.for_length(ids.len());
     Ok((ids, style, speed))
 }
 
@@ -82,8 +82,9 @@ fn samples_match_closely_given_the_same_source() -> Result<()> {
 
 #[test]
 fn the_whole_model_matches() -> Result<()> {
-    let say =
-        |case| prepare(case).and_then(|(ids, style, speed)| MODEL.forward(&ids, &style, speed));
+    let say = |case| {
+        prepare(case).and_then(|(ids, style, speed)| MODEL.forward(&ids, &style, speed, 1.0))
+    };
     assert_close("short.samples", &say(SHORT)?.samples, 0.08)?;
     let loudness = |frame: &[f32]| frame.iter().map(|x| x * x).sum::<f32>().sqrt();
     let frames: Vec<f32> = say(LONG)?.samples.chunks(FRAME).map(loudness).collect();

@@ -3,6 +3,7 @@
 //! misaki tags parts of speech and looks words up. [`normalize`] first rewrites all that is not a
 //! word, and [`Guesser`] pronounces the words that the dictionary lacks.
 
+pub mod espeak;
 mod guess;
 mod normalize;
 mod numbers;
@@ -52,13 +53,31 @@ impl Phonemizer {
     }
 
     /// Sounds and punctuation, with single spaces between words and a mark at the end.
-    pub fn phonemize(&self, text: &str) -> Result<String> {
+    /// `respellings` are words with how to say them, such as `ee-ZOLD`.
+    pub fn phonemize(&self, text: &str, respellings: &[(String, String)]) -> Result<String> {
+        let pinned: Vec<_> = respellings
+            .iter()
+            .map(|(word, respelling)| (normalize(word, &self.g2p.lexicon), respelling))
+            .collect();
         let (_, tokens) = self.g2p.g2p(&normalize(text, &self.g2p.lexicon))?;
         let mut phonemes = String::new();
         for word in tokens.chunk_by(are_one_word) {
             let known: Option<String> = word.iter().map(usable).collect();
             let text: String = word.iter().map(|token| token.text.as_str()).collect();
-            phonemes += &known.unwrap_or_else(|| self.guesser.guess(&text));
+            let respelled = pinned.iter().find_map(|(word, respelling)| {
+                let (stem, ending) = text.split_at_checked(word.len())?;
+                let sounds = stem
+                    .eq_ignore_ascii_case(word)
+                    .then(|| self.guesser.respelled(respelling))?;
+                match ending {
+                    "" => Some(sounds),
+                    "'s" | "s" => Some(self.g2p.lexicon.append_s(&sounds)),
+                    _ => None,
+                }
+            });
+            phonemes += &respelled
+                .or(known)
+                .unwrap_or_else(|| self.guesser.guess(&text));
             phonemes += &word[word.len() - 1].whitespace;
         }
         let mut phonemes = phonemes.split_whitespace().collect::<Vec<_>>().join(" ");

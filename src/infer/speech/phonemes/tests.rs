@@ -89,20 +89,25 @@ fn words_are_pronounced_in_both_accents() {
         ("Stormhaven", "stˈɔɹmhˌAvᵊn", "stˈɔːmhˌAvᵊn"),
         ("Grrk", "ɡˈʌɹk", "ɡˈʌk"),
     ] {
-        assert_eq!(AMERICAN.phonemize(text).unwrap(), format!("{american}."));
-        assert_eq!(BRITISH.phonemize(text).unwrap(), format!("{british}."));
+        assert_eq!(
+            AMERICAN.phonemize(text, &[]).unwrap(),
+            format!("{american}.")
+        );
+        assert_eq!(BRITISH.phonemize(text, &[]).unwrap(), format!("{british}."));
     }
 }
 
 #[test]
 fn the_part_of_speech_picks_the_pronunciation() {
-    let phonemes = AMERICAN.phonemize("The wind winds the rope").unwrap();
+    let phonemes = AMERICAN.phonemize("The wind winds the rope", &[]).unwrap();
     assert_eq!(phonemes, "ðə wˈɪnd wˈIndz ðə ɹˈOp.");
 }
 
 #[test]
 fn link_syntax_is_text() {
-    let phonemes = AMERICAN.phonemize("Take [the key](/door/) now.").unwrap();
+    let phonemes = AMERICAN
+        .phonemize("Take [the key](/door/) now.", &[])
+        .unwrap();
     assert_eq!(phonemes, "tˈAk (ðə kˈi) (dˈɔɹ) nˈW.");
 }
 
@@ -158,7 +163,10 @@ fn no_word_is_dropped_whatever_surrounds_it() {
             text.push_str(word);
             text.extend((0..rng.random_range(1..4)).filter_map(|_| marks.choose(rng)));
         }
-        let phonemes = AMERICAN.phonemize(&text).unwrap().replace(['ˈ', 'ˌ'], "");
+        let phonemes = AMERICAN
+            .phonemize(&text, &[])
+            .unwrap()
+            .replace(['ˈ', 'ˌ'], "");
         assert!(
             phonemes
                 .chars()
@@ -185,7 +193,17 @@ fn endless_words_and_numbers_are_read_in_full() {
         ("4", 'f'),
         ("4,", 'f'),
     ] {
-        let phonemes = AMERICAN.phonemize(&piece.repeat(500)).unwrap();
+        let phonemes = AMERICAN.phonemize(&piece.repeat(500), &[]).unwrap();
         assert_eq!(phonemes.matches(sound).count(), 500, "{piece}");
     }
+}
+
+#[test]
+fn a_respelling_decides_how_a_name_is_said() {
+    let pinned = [("Siobhán", "shiv-AWN"), ("Ysolde", "ee-ZOHL-duh")]
+        .map(|(word, said)| (word.to_owned(), said.to_owned()));
+    assert_eq!(
+        AMERICAN.phonemize("Siobhán's, YSOLDE!", &pinned).unwrap(),
+        "ʃɪvˈɔnz, izˈOldʌ!"
+    );
 }

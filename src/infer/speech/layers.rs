@@ -14,6 +14,20 @@ pub fn numbered<T>(count: usize, load: impl Fn(usize) -> Result<T>) -> Result<Ve
     (0..count).map(load).collect()
 }
 
+/// Loads the layers called `name.0`, `name.1` and so on, as long as each has the node `probe`.
+pub fn each<T>(
+    scope: &Scope,
+    name: &str,
+    probe: &str,
+    load: impl Fn(&Scope) -> Result<T>,
+) -> Result<Vec<T>> {
+    let layers = (0..).map(|index| scope.at(format!("{name}.{index}")));
+    layers
+        .take_while(|layer| layer.at(probe).exists())
+        .map(|layer| load(&layer))
+        .collect()
+}
+
 /// The node's bias, which is its third input, or zeros if it has none.
 fn bias(node: &Scope, weight: &Tensor, outputs: usize) -> Result<Tensor> {
     if node.has_input(2)? {

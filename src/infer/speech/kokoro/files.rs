@@ -5,41 +5,17 @@ use std::{collections::HashMap, fs, path::Path};
 use anyhow::{Context, Result, ensure};
 use serde::Deserialize;
 
-use super::kokoro::STYLE;
+use super::STYLE;
+use crate::infer::speech::unusable;
 
 /// A voice has one style for each length of passage, up to this many phonemes.
 const LENGTHS: usize = 510;
 
-pub fn unusable(path: &Path, what: &str) -> String {
-    format!(
-        "cannot read {} as {what}; download it again",
-        path.display()
-    )
-}
-
 pub struct Styles(Vec<f32>);
 
 impl Styles {
-    /// `voice` is matched against the folder's listing, so it cannot name a file elsewhere.
-    pub fn load(folder: &Path, voice: &str) -> Result<Self> {
-        let voices = list(folder).with_context(|| {
-            format!(
-                "the voice files are missing (`talewright models pull kokoro` gets them): {}",
-                folder.display()
-            )
-        })?;
-        ensure!(
-            voices.iter().any(|name| name == voice),
-            "there is no voice {voice:?} in {}; it has {}",
-            folder.display(),
-            if voices.is_empty() {
-                "none".to_string()
-            } else {
-                voices.join(", ")
-            },
-        );
-        let path = folder.join(format!("{voice}.bin"));
-        Self::read(&path).with_context(|| unusable(&path, "a Kokoro voice"))
+    pub fn load(path: &Path) -> Result<Self> {
+        Self::read(path).with_context(|| unusable(path, "a Kokoro voice"))
     }
 
     fn read(path: &Path) -> Result<Self> {
@@ -63,20 +39,6 @@ impl Styles {
     pub fn for_length(&self, phonemes: usize) -> &[f32; STYLE] {
         &self.0.as_chunks().0[phonemes.clamp(1, LENGTHS) - 1]
     }
-}
-
-fn list(folder: &Path) -> Result<Vec<String>> {
-    let mut voices = Vec::new();
-    for entry in fs::read_dir(folder)? {
-        let name = entry?.file_name();
-        voices.extend(
-            name.to_string_lossy()
-                .strip_suffix(".bin")
-                .map(String::from),
-        );
-    }
-    voices.sort();
-    Ok(voices)
 }
 
 /// The part of `tokenizer.json` that matters: one id for each character.

@@ -1,0 +1,147 @@
+//! Piper, a VITS model with one voice: phoneme ids in, samples out.
+//!
+//! The encoder gives each phoneme a Gaussian, which is repeated for its duration and sampled. A flow
+//! turns that into a latent, and HiFi-GAN turns the latent into samples.
+
+mod durations;
+mod encoder;
+mod flow;
+#[cfg(test)]
+mod tests;
+mod vocoder;
+
+use std::collections::HashMap;
+use std::path::Path;
+
+use anyhow::{Context, Result, ensure};
+use candle_core::{Device, Tensor};
+use rand::{Rng, SeedableRng};
+use rand_chacha::ChaCha8Rng;
+use rand_distr::StandardNormal;
+use serde::Deserialize;
+
+use super::onnx::Graph;
+use super::phonemes::Accent;
+use super::unusable;
+use crate::infer::checkpoint::read_json;
+use durations::Durations;
+use encoder::Encoder;
+use flow::Flow;
+use vocoder::Vocoder;
+
+/// The `.onnx.json` file beside the model.
+#[derive(Deserialize)]
+struct Config {
+    audio: Audio,
+    espeak: Espeak,
+    inference: Scales,
+    num_speakers: usize,
+    phoneme_id_map: HashMap<String, Vec<u32>>,
+}
+
+#[derive(Deserialize)]
+struct Audio {
+    sample_rate: u16,
+}
+
+#[derive(Deserialize)]
+struct Espeak {
+    voice: String,
+}
+
+#[derive(Clone, Copy, Deserialize)]
+struct Scales {
+    noise_scale: f32,
+    length_scale: f32,
+    noise_w: f32,
+}
+
+pub struct Piper {
+    config: Config,
+    encoder: Encoder,
+    durations: Durations,
+    flow: Flow,
+    vocoder: Vocoder,
+}
+
+impl Piper {
+    pub fn load(path: &Path, device: &Device) -> Result<Self> {
+        let config: Config = read_json(&path.with_extension("onnx.json"))?;
+        ensure!(
+            config.num_speakers == 1 && config.espeak.voice.starts_with("en"),
+            "{} isn't an English voice with one speaker",
+            path.display()
+        );
+        let load = || {
+            let graph = Graph::open(path, device)?;
+            anyhow::Ok(Self {
+                config,
+                encoder: Encoder::load(&graph.root().at("enc_p"))?,
+                durations: Durations::load(&graph.root().at("dp"))?,
+                flow: Flow::load(&graph.root().at("flow"))?,
+                vocoder: Vocoder::load(&graph.root().at("dec"))?,
+            })
+        };
+        load().with_context(|| unusable(path, "a Piper voice"))
+    }
+
+    pub fn sample_rate(&self) -> u32 {
+        self.config.audio.sample_rate.into()
+    }
+
+    /// That of the phonemes which it learned from, whatever its speaker's. To espeak, plain `en` is British.
+    pub fn accent(&self) -> Accent {
+        if self.config.espeak.voice == "en-us" {
+            Accent::American
+        } else {
+            Accent::British
+        }
+    }
+
+    /// `phonemes` are espeak's. Any that the voice lacks are left out.
+    pub fn say(&self, phonemes: &str, speed: f32) -> Result<Vec<f32>> {
+        let scales = self.config.inference;
+        self.forward(
+            &self.ids(phonemes),
+            Scales {
+                length_scale: scales.length_scale / speed,
+                ..scales
+            },
+        )
+    }
+
+    /// Between a start and an end, with padding after all but the end.
+    fn ids(&self, phonemes: &str) -> Vec<u32> {
+        let ids = |symbol: char| self.config.phoneme_id_map.get(&symbol.to_string());
+        let known = ['^'].into_iter().chain(phonemes.chars()).filter_map(ids);
+        let padded = known.flat_map(|symbol| [symbol].into_iter().chain(ids('_')));
+        padded.chain(ids('$')).flatten().copied().collect()
+    }
+
+    /// The noise has a fixed seed, so the same text gives the same samples.
+    fn forward(&self, ids: &[u32], scales: Scales) -> Result<Vec<f32>> {
+        let mut rng = ChaCha8Rng::seed_from_u64(0);
+        let mut noise = |len: usize, scale: f32| -> Vec<f32> {
+            (0..len)
+                .map(|_| scale * rng.sample::<f32, _>(StandardNormal))
+                .collect()
+        };
+        let (hidden, mean, deviation) = self.encoder.forward(ids)?;
+        let starts = [(); 2].map(|()| noise(ids.len(), scales.noise_w));
+        let lengths = self.durations.forward(&hidden, starts)?;
+        let frames =
+            |length: f32| (length * scales.length_scale).ceil().clamp(1.0, 1000.0) as usize;
+        let owners = (0u32..)
+            .zip(lengths)
+            .flat_map(|(id, length)| std::iter::repeat_n(id, frames(length)));
+        let owners = Tensor::from_iter(owners, hidden.device())?;
+        let mean = mean.embedding(&owners)?; // [frames, channels]
+        let noise = Tensor::from_vec(
+            noise(mean.elem_count(), scales.noise_scale),
+            mean.shape(),
+            mean.device(),
+        )?;
+        let prior = (mean + noise * deviation.embedding(&owners)?)?;
+        self.vocoder.forward(&self.flow.reverse(prior)?)
+    }
+}
