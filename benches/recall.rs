@@ -35,7 +35,8 @@ fn play(set: &Set, planner: &str) -> (Story, Vec<String>) {
         .replace("Henrike Saal", "Henrike")
         .replace("Henrike", set.player);
     let recorded: Recorded = serde_json::from_str(&campaign).unwrap();
-    let (actions, calls): (Vec<_>, Vec<_>) = recorded.replay(TURNS).unwrap().into_iter().unzip();
+    let (actions, calls): (Vec<_>, Vec<_>) =
+        recorded.replay(TURNS, &[]).unwrap().into_iter().unzip();
     let (table, name) = (Table::bare().quiet(), "long".parse().unwrap());
     let saves = Saves(table.path("saves"));
     saves.create(&name, &recorded.premise, None, 1).unwrap();

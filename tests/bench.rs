@@ -24,7 +24,7 @@ fn a_replay_writes_what_was_recorded_and_its_first_words_pass_by_clause() {
         .unwrap();
         let (mut story, mut pieces) = (Story::new(recorded.premise.clone(), 1), Vec::new());
         for ((action, calls), id) in recorded
-            .replay(6)
+            .replay(6, &[])
             .unwrap()
             .into_iter()
             .zip((1..).map(StepId))

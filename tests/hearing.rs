@@ -17,7 +17,7 @@ fn table() -> Table {
 fn what_is_said_is_heard_however_long() {
     let table = table();
     let file = table.path("said.wav").display().to_string();
-    let action = "I climb the stairs and open the door. ";
+    let action = "You see the door at the top of the stairs. ";
     let long = [
         "red", "green", "yellow", "purple", "silver", "golden", "wooden", "broken", "little",
         "heavy", "narrow", "secret", "second", "kitchen",

@@ -42,7 +42,7 @@ fn the_first_run_recommends_a_profile_and_asks_before_downloading() {
         .sees("Which profile?")
         .write("1\r")
         .sees("smollm2-135m")
-        .sees("Download 2.8 GB")
+        .sees("Download 2.9 GB")
         .write("n\r");
     assert!(!pty.ends_restored().success());
     assert_eq!(table.as_settings().unwrap().planner.model, "smollm2-135m");

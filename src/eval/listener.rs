@@ -6,7 +6,7 @@ use crate::campaign::{Campaign, MediaKind};
 use crate::infer::hearing::Transcriber;
 use crate::infer::speech::SAMPLE_RATE;
 use crate::media::{Clip, Recording, hear, hints};
-use crate::story::{Story, prose};
+use crate::story::{Story, Turn, prose};
 
 /// For each turn, the words that would have to be added, dropped or changed, and the words printed.
 pub fn word_errors(
@@ -14,7 +14,7 @@ pub fn word_errors(
     campaign: &Campaign,
     story: &Story,
 ) -> Result<Vec<(usize, usize)>> {
-    let check = |turn: &crate::story::Turn| {
+    let check = |turn: &Turn| {
         let flac = campaign
             .media(turn.id, MediaKind::Speech)?
             .context("a turn has no speech; `talewright doctor` checks the voice")?;

@@ -3,8 +3,9 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use anyhow::Result;
+use parking_lot::Mutex;
 
+use super::desk::Desk;
 use super::{Library, Speaker, Worker};
 use crate::story::sound::Layer;
 use crate::story::{Change, Record, prose};
@@ -31,7 +32,7 @@ impl Soundscape {
         report: impl Fn(anyhow::Error) + Send + 'static,
     ) -> Self {
         let library = Arc::new(library);
-        let work = |desk: Arc<parking_lot::Mutex<super::desk::Desk>>| {
+        let work = |desk: Arc<Mutex<Desk>>| {
             let library = library.clone();
             Worker::<Order>::spawn(move |orders| {
                 let mut playing = BTreeMap::new();
@@ -47,7 +48,7 @@ impl Soundscape {
                         continue;
                     }
                     let name = sound.unwrap_or_default();
-                    let clip: Result<_> = library.clip(&name, layer, volume);
+                    let clip = library.clip(&name, layer, volume);
                     match (layer, clip.map_err(&report).ok().flatten()) {
                         (Layer::Bed | Layer::Mood, clip) => desk.lock().play_loop(layer, clip),
                         (Layer::Often, clip) => desk

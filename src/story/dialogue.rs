@@ -95,9 +95,12 @@ pub fn lines(text: &str, record: &Record) -> Vec<Line> {
         let by_lead = goes_on.or_else(|| scene.lead(lead, &subjects));
         let is_addressed = |id: &EntryId| {
             tag.is_none()
-                && record
-                    .get(*id)
-                    .is_some_and(|entry| entry.is_named_in(quote))
+                && record.get(*id).is_some_and(|entry| {
+                    entry
+                        .name
+                        .split(' ')
+                        .any(|word| word.starts_with(char::is_uppercase) && quote.contains(word))
+                })
         };
         let speaker = match tag.or(by_lead) {
             Some(Who::Known(id)) => Some(id).filter(|id| !is_addressed(id)),
@@ -178,6 +181,7 @@ impl<'a> Scene<'a> {
                     .any(|word| clause.starts_with(word));
             subjects.extend(
                 self.subject(clause)
+                    .or_else(|| self.named_actor(clause))
                     .filter(|who| !is_aside && !subjects.contains(who)),
             );
         }
@@ -185,7 +189,8 @@ impl<'a> Scene<'a> {
             |found: regex::Match| self.record.find(Kind::Character, found.as_str()).is_none();
         let is_new_name = subjects.contains(&Who::Unknown)
             && !prose::words(sentence).any(|word| word == "you" || word == "your");
-        if is_new_name || STRANGER.find_iter(sentence).any(is_stranger) {
+        let has_stranger = is_new_name || STRANGER.find_iter(sentence).any(is_stranger);
+        if has_stranger {
             self.pronouns = [Who::Unknown; 2];
         }
         let others = self
@@ -193,7 +198,7 @@ impl<'a> Scene<'a> {
             .world()
             .present()
             .into_iter()
-            .filter(|id| *id != EntryId::PLAYER);
+            .filter(|id| *id != EntryId::PLAYER && !has_stranger);
         let named = others.filter(|id| {
             self.record
                 .get(*id)
@@ -204,7 +209,14 @@ impl<'a> Scene<'a> {
             let of_sex = |all: &[Who]| -> Vec<Who> {
                 all.iter().copied().filter(|who| matches!(who, Who::Known(id) if self.record.get(*id).and_then(Entry::sex) == Some(sex))).collect()
             };
+            // In "Dovrek grunts at him", the other man is as much in mind.
+            let has_rival = |subject| {
+                sex == Sex::Male
+                    && self.pronouns[sex as usize] != subject
+                    && prose::words(sentence).any(|word| word == "him")
+            };
             self.pronouns[sex as usize] = match (&of_sex(&subjects)[..], &of_sex(&named)[..]) {
+                ([only], _) if has_rival(*only) => Who::Unknown,
                 ([only], _) | ([], [only]) => *only,
                 ([], []) => self.pronouns[sex as usize],
                 _ => Who::Unknown,
@@ -254,6 +266,17 @@ impl<'a> Scene<'a> {
         (is_tag && !after.is_empty()).then(|| self.subject(subject).unwrap_or(Who::Unknown))
     }
 
+    /// A name further into a clause, with a verb after it.
+    fn named_actor(&self, clause: &str) -> Option<Who> {
+        let words: Vec<_> = clause.split(' ').collect();
+        let acting = words
+            .windows(2)
+            .filter(|pair| pair[1].trim_end_matches('.').ends_with('s') || pair[1].ends_with("ly"));
+        acting
+            .filter(|pair| pair[0].starts_with(char::is_uppercase) && !pair[0].ends_with("'s"))
+            .find_map(|pair| self.subject(pair[0]).filter(|who| *who != Who::Unknown))
+    }
+
     /// The person that a clause opens with, if it is about a person.
     fn subject(&self, clause: &str) -> Option<Who> {
         let words: Vec<_> = clause
@@ -283,6 +306,7 @@ impl<'a> Scene<'a> {
             }
             ("you" | "your" | "they", _) | (_, Some(_)) => Some(Who::Unknown),
             ("she" | "he", _) => Some(self.pronouns[usize::from(first == "he")]),
+            ("it", _) if words.contains(&"who") => Some(Who::Unknown),
             _ if STRANGER.is_match(&words.join(" ")) => Some(Who::Unknown),
             ("her" | "his", _) => Some(self.pronouns[usize::from(first == "his")]),
             _ => (is_name

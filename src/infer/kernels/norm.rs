@@ -15,6 +15,10 @@ pub struct LayerNorm {
 }
 
 impl LayerNorm {
+    pub fn new(weight: Tensor, bias: Tensor, eps: f32) -> Self {
+        Self { weight, bias, eps }
+    }
+
     pub fn load(vb: VarBuilder, channels: usize, eps: f32) -> Result<Self> {
         Ok(Self {
             weight: vb.get(channels, "weight")?,

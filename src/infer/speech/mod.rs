@@ -105,7 +105,11 @@ impl Voice {
         );
         let phonemes = self.phonemizer.phonemize(text, delivery.respellings)?;
         let mut samples = Vec::new();
-        for passage in passages::split(&phonemes) {
+        // Piper was trained on single sentences, and runs two together.
+        let by_sentence = matches!(self.engine, Engine::Piper(_));
+        let stretches =
+            phonemes.split_inclusive(|mark| by_sentence && passages::SENTENCE_ENDS.contains(&mark));
+        for passage in stretches.flat_map(passages::split) {
             // On one of the pool's own threads, starting a parallel op needs no hand-over.
             let (said, opening) = rayon::scope(|_| self.say(passage, delivery))?;
             samples.extend(passages::pace(passage, &said, opening, speed));

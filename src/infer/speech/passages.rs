@@ -9,7 +9,7 @@ const LONGEST: usize = 280;
 /// No cut leaves fewer phonemes than this on either side.
 const SHORTEST: usize = 40;
 
-const SENTENCE_ENDS: [char; 4] = ['.', '!', '?', '…'];
+pub const SENTENCE_ENDS: [char; 4] = ['.', '!', '?', '…'];
 const CLAUSE_ENDS: [char; 4] = [',', ';', ':', '—'];
 const CLOSERS: [char; 3] = ['”', '"', ')'];
 

@@ -75,6 +75,7 @@ enum Curve {
 pub(super) struct Source<'a> {
     x: &'a [f32],
     padding: usize,
+    has_norm: bool,
     scale: Vec<f32>,
     shift: Vec<f32>,
     curve: Curve,
@@ -105,6 +106,7 @@ impl<'a> Source<'a> {
         Ok(Self {
             x,
             padding: geometry.config.padding,
+            has_norm: prelude.norm.is_some(),
             scale,
             shift,
             curve,
@@ -128,13 +130,24 @@ impl<'a> Source<'a> {
         let Source {
             x,
             padding,
+            has_norm,
             scale,
             shift,
             curve,
         } = self;
+        // With few channels, a row at a time is mostly overhead.
+        let inside = first
+            .checked_sub(*padding)
+            .and_then(|t| x.get(t * scale.len()..)?.get(..out.len()));
+        if let (false, Curve::Leaky(slope), Some(x)) = (has_norm, curve, inside) {
+            return out
+                .iter_mut()
+                .zip(x)
+                .for_each(|(slot, x)| *slot = x.max(x * slope));
+        }
         for (out, padded) in out.chunks_exact_mut(scale.len()).zip(first..) {
             let row = padded.checked_sub(*padding);
-            let Some(row) = row.and_then(|t| x.chunks_exact(scale.len()).nth(t)) else {
+            let Some(row) = row.and_then(|t| x.get(t * scale.len()..(t + 1) * scale.len())) else {
                 out.fill(0.0);
                 continue;
             };

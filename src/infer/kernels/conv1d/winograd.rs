@@ -30,17 +30,14 @@ const INPUT: [[f32; POINTS]; POINTS] = [
     [0.0, 4.0, 0.0, -5.0, 0.0, 1.0, 0.0],
     [0.0, -2.0, 4.0, 2.5, -5.0, -0.5, 1.0],
 ];
-/// Row `p` is the powers of point `p`. Its transpose is the output transform.
-const POWERS: [[f32; TILE]; POINTS] = [
-    [1.0, 0.0, 0.0, 0.0],
-    [1.0, 1.0, 1.0, 1.0],
-    [1.0, -1.0, 1.0, -1.0],
-    [1.0, 2.0, 4.0, 8.0],
-    [1.0, -2.0, 4.0, -8.0],
-    [1.0, 0.5, 0.25, 0.125],
-    [0.0, 0.0, 0.0, 1.0],
+/// Column `p` is the powers of point `p`.
+const OUTPUT: [[f32; POINTS]; TILE] = [
+    [1.0, 1.0, 1.0, 1.0, 1.0, 1.0, 0.0],
+    [0.0, 1.0, -1.0, 2.0, -2.0, 0.5, 0.0],
+    [0.0, 1.0, 1.0, 4.0, 4.0, 0.25, 0.0],
+    [0.0, 1.0, -1.0, 8.0, -8.0, 0.125, 1.0],
 ];
-/// Each row of `INPUT` at its own point. The kernel transform is `POWERS` over these.
+/// Each row of `INPUT` at its own point. The kernel transform is `OUTPUT`, transposed, over these.
 const DIVISORS: [f32; POINTS] = [-2.0, -3.0, 9.0, 36.0, -60.0, 1.40625, 1.0];
 
 /// `weight` is `[outputs, inputs, kernel]`; the result is `[groups * inputs, outputs]` a point.
@@ -60,7 +57,7 @@ pub fn pack(weight: &[f32], geometry: Geometry) -> Packed {
             taps.get(row / inputs * TILE + tap).copied().unwrap_or(0.0)
         },
     );
-    taps.mix(POINTS, |point, tap| POWERS[point][tap] / DIVISORS[point])
+    taps.mix(POINTS, |point, tap| OUTPUT[tap][point] / DIVISORS[point])
 }
 
 /// The stride must be 1.
@@ -159,9 +156,16 @@ impl Block<'_> {
         for tile in 0..tiles {
             let (phase, step) = (tile / self.input_steps, tile % self.input_steps);
             let rows = &self.input[(TILE * step * dilation + phase) * inputs..];
-            for (point, weights) in INPUT.iter().enumerate() {
-                let out = &mut self.transformed[(point * tiles + tile) * inputs..][..inputs];
-                combine(simd, weights, rows, dilation * inputs, out);
+            for at in (0..inputs).step_by(S::F32_LANES) {
+                let lanes = S::F32_LANES.min(inputs - at);
+                let points = combine(simd, &INPUT, &rows[at..], dilation * inputs, lanes);
+                for (point, value) in points.into_iter().enumerate() {
+                    store(
+                        simd,
+                        &mut self.transformed[(point * tiles + tile) * inputs + at..][..lanes],
+                        value,
+                    );
+                }
             }
         }
     }
@@ -170,42 +174,61 @@ impl Block<'_> {
     fn transform_output<S: Simd>(&mut self, simd: S, panel: usize) {
         let dilation = self.geometry.config.dilation;
         let tiles = dilation * self.steps;
-        let mut combined = [0f32; PANEL];
+        let (mut combined, columns) = ([[0f32; PANEL]; TILE], self.weights.columns_of(panel).len());
         for tile in 0..tiles {
+            for at in (0..columns).step_by(S::F32_LANES) {
+                let values = combine(
+                    simd,
+                    &OUTPUT,
+                    &self.products[tile * PANEL + at..],
+                    tiles * PANEL,
+                    S::F32_LANES,
+                );
+                for (row, value) in combined.iter_mut().zip(values) {
+                    store(simd, &mut row[at..][..S::F32_LANES], value);
+                }
+            }
             let (phase, step) = (tile / self.steps, tile % self.steps);
-            for power in 0..TILE {
+            for (power, row) in combined.iter_mut().enumerate() {
                 let t = self.first + (TILE * step + power) * dilation + phase;
                 if t < self.sink.time {
-                    let products = &self.products[tile * PANEL..];
-                    let weights = POWERS.map(|row| row[power]);
-                    combine(simd, &weights, products, tiles * PANEL, &mut combined);
                     // SAFETY: a block's tiles cover its own rows, and no others.
-                    unsafe { self.sink.write(&mut combined, t, panel) }
+                    unsafe { self.sink.write(row, t, panel) }
                 }
             }
         }
     }
 }
 
-/// Writes the weighted sum of the seven rows that start `step` apart in `rows`.
+/// `matrix` times the first `lanes` values of seven rows that start `step` apart. Once inlined, its zeros cost nothing.
 #[inline(always)]
-fn combine<S: Simd>(simd: S, weights: &[f32; POINTS], rows: &[f32], step: usize, out: &mut [f32]) {
-    let (vectors, rest) = S::as_mut_simd_f32s(out);
-    let whole = vectors.len() * S::F32_LANES;
-    let mut terms: [&[S::f32s]; POINTS] = [&[]; POINTS];
-    for (point, term) in terms.iter_mut().enumerate() {
-        *term = &S::as_simd_f32s(&rows[point * step..]).0[..vectors.len()];
-    }
-    for (index, slot) in vectors.iter_mut().enumerate() {
-        let mut sum = simd.splat_f32s(0.0);
-        for (term, &weight) in terms.iter().zip(weights) {
-            sum = simd.mul_add_e_f32s(simd.splat_f32s(weight), term[index], sum);
+fn combine<S: Simd, const N: usize>(
+    simd: S,
+    matrix: &[[f32; POINTS]; N],
+    rows: &[f32],
+    step: usize,
+    lanes: usize,
+) -> [S::f32s; N] {
+    let mut sums = [simd.splat_f32s(0.0); N];
+    for point in 0..POINTS {
+        let values = &rows[point * step..][..lanes];
+        let term = S::as_simd_f32s(values).0.first().copied().unwrap_or_else(
+            #[inline(always)]
+            || simd.partial_load_f32s(values),
+        );
+        for (sum, weights) in sums.iter_mut().zip(matrix) {
+            if weights[point] != 0.0 {
+                *sum = simd.mul_add_e_f32s(simd.splat_f32s(weights[point]), term, *sum);
+            }
         }
-        *slot = sum;
     }
-    for (slot, index) in rest.iter_mut().zip(whole..) {
-        *slot = (0..POINTS)
-            .map(|point| weights[point] * rows[point * step + index])
-            .sum();
+    sums
+}
+
+#[inline(always)]
+fn store<S: Simd>(simd: S, slots: &mut [f32], value: S::f32s) {
+    match S::as_mut_simd_f32s(slots) {
+        ([whole, ..], _) => *whole = value,
+        (_, part) => simd.partial_store_f32s(part, value),
     }
 }

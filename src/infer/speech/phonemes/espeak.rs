@@ -24,5 +24,14 @@ pub fn spell(phonemes: &str, accent: Accent) -> String {
     let spelled = rules.fold(phonemes.to_owned(), |text, (from, to)| {
         text.replace(from, to)
     });
-    spelled.split_whitespace().collect::<Vec<_>>().join(" ")
+    let open = |word: &str| {
+        word.strip_prefix('ə')
+            .filter(|rest| !rest.starts_with('ʊ'))
+            .map_or(word.to_owned(), |rest| format!("ɐ{rest}"))
+    };
+    spelled
+        .split_whitespace()
+        .map(open)
+        .collect::<Vec<_>>()
+        .join(" ")
 }

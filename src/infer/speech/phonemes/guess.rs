@@ -43,30 +43,11 @@ impl Guesser {
             "'" => String::new(),
             _ => " ".to_string(),
         });
-        as_kokoro_writes(&pieces.collect::<String>())
-    }
-
-    /// Syllables between hyphens. The one in capitals takes the stress, or else the first.
-    pub fn respelled(&self, respelling: &str) -> String {
-        let syllables: Vec<_> = respelling
-            .split(|c: char| !c.is_ascii_alphabetic())
-            .filter(|part| !part.is_empty())
-            .collect();
-        let stressed = syllables
-            .iter()
-            .position(|part| !part.contains(char::is_lowercase));
-        let say = |(index, syllable): (usize, &&str)| {
-            let lower = syllable.to_lowercase();
-            let known = self.known(&lower).filter(|_| lower.len() >= SHORTEST_PART);
-            let sounds = known.unwrap_or_else(|| sound_out(&lower, self.accent));
-            let stress = if index == stressed.unwrap_or(0) {
-                2.0
-            } else {
-                -2.0
-            };
-            self.lexicon.apply_stress(&sounds, Some(stress))
-        };
-        as_kokoro_writes(&syllables.iter().enumerate().map(say).collect::<String>())
+        // The dictionary's flap and glottal stop, as Kokoro 1.0 writes them.
+        pieces
+            .collect::<String>()
+            .replace('ɾ', "T")
+            .replace('ʔ', "t")
     }
 
     fn word(&self, word: &str) -> String {
@@ -138,9 +119,4 @@ impl Guesser {
             _ => sound_out(word, self.accent),
         }
     }
-}
-
-/// The dictionary's flap and glottal stop, as Kokoro 1.0 has them.
-fn as_kokoro_writes(sounds: &str) -> String {
-    sounds.replace('ɾ', "T").replace('ʔ', "t")
 }

@@ -7,6 +7,7 @@ pub mod espeak;
 mod guess;
 mod normalize;
 mod numbers;
+mod respelling;
 mod spelling;
 #[cfg(test)]
 mod tests;
@@ -68,7 +69,7 @@ impl Phonemizer {
                 let (stem, ending) = text.split_at_checked(word.len())?;
                 let sounds = stem
                     .eq_ignore_ascii_case(word)
-                    .then(|| self.guesser.respelled(respelling))?;
+                    .then(|| respelling::sounds(respelling))?;
                 match ending {
                     "" => Some(sounds),
                     "'s" | "s" => Some(self.g2p.lexicon.append_s(&sounds)),

@@ -204,6 +204,6 @@ fn a_respelling_decides_how_a_name_is_said() {
         .map(|(word, said)| (word.to_owned(), said.to_owned()));
     assert_eq!(
         AMERICAN.phonemize("Siobhán's, YSOLDE!", &pinned).unwrap(),
-        "ʃɪvˈɔnz, izˈOldʌ!"
+        "ʃɪvˈɔnz, izˈOldə!"
     );
 }

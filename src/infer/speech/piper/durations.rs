@@ -2,10 +2,10 @@
 
 use anyhow::{Result, ensure};
 use candle_core::{Module, Tensor};
-use candle_nn::LayerNorm;
 
 use super::encoder::layer_norm;
 use crate::infer::kernels::Activation::Gelu;
+use crate::infer::kernels::LayerNorm;
 use crate::infer::kernels::conv1d::Conv1d;
 use crate::infer::speech::layers::{conv, numbered};
 use crate::infer::speech::onnx::Scope;
@@ -122,9 +122,9 @@ impl Stack {
                     .broadcast_add(&sum)
             })?;
             let mixed = Gelu
-                .of(&sum.apply(&layer.norms[0])?)?
+                .of(&layer.norms[0].forward(&sum)?)?
                 .apply(&layer.pointwise)?;
-            x = (Gelu.of(&mixed.apply(&layer.norms[1])?)? + x)?;
+            x = (Gelu.of(&layer.norms[1].forward(&mixed)?)? + x)?;
         }
         Ok(self.proj.forward(&x)?)
     }

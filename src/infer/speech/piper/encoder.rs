@@ -1,9 +1,10 @@
 //! The text encoder: a transformer that knows positions only relative to each other.
 
 use anyhow::Result;
-use candle_core::{D, Module, Tensor};
-use candle_nn::{LayerNorm, ops::softmax_last_dim};
+use candle_core::{D, Tensor};
+use candle_nn::ops::softmax_last_dim;
 
+use crate::infer::kernels::LayerNorm;
 use crate::infer::kernels::conv1d::{Activation, Config, Conv1d};
 use crate::infer::speech::layers::{conv, each, numbered};
 use crate::infer::speech::onnx::Scope;
@@ -79,12 +80,9 @@ impl Encoder {
             .embedding
             .embedding(&Tensor::new(ids, self.embedding.device())?)?;
         for layer in &self.layers {
-            x = (layer.attention.forward(&x)? + x)?.apply(&layer.norms[0])?;
-            let relu = Activation::LeakyRelu(0.0).into();
-            x = layer
-                .narrow
-                .fused(&x.apply(&layer.widen)?, &relu, Some(&x))?
-                .apply(&layer.norms[1])?;
+            x = layer.norms[0].forward(&layer.attention.forward_plus(&x)?)?;
+            let (wide, relu) = (x.apply(&layer.widen)?, Activation::LeakyRelu(0.0).into());
+            x = layer.norms[1].forward(&layer.narrow.fused(&wide, &relu, Some(&x))?)?;
         }
         let halves = x.apply(&self.proj)?.chunk(2, 1)?;
         Ok((x, halves[0].contiguous()?, halves[1].exp()?))
@@ -103,7 +101,8 @@ impl Attention {
         })
     }
 
-    fn forward(&self, x: &Tensor) -> Result<Tensor> {
+    /// What `x` draws from itself, plus `x`.
+    fn forward_plus(&self, x: &Tensor) -> Result<Tensor> {
         let (tokens, (offsets, size)) = (x.dim(0)?, self.relative_keys.dims2()?);
         // [heads, tokens, size]
         let heads = |layer: &Conv1d| {
@@ -127,6 +126,8 @@ impl Attention {
             .gather(&neighbours, 2)?
             .broadcast_matmul(&self.relative_values)?;
         let mixed = (weights.matmul(&heads(&self.value)?)? + nearby)?.transpose(0, 1)?;
-        Ok(self.output.forward(&mixed.reshape((tokens, ()))?)?)
+        Ok(self
+            .output
+            .fused(&mixed.reshape((tokens, ()))?, &Default::default(), Some(x))?)
     }
 }

@@ -1,6 +1,6 @@
 //! The coupling flow, run backwards: half of the channels say what to take from the other half.
 
-use anyhow::Result;
+use anyhow::{Context, Result};
 use candle_core::Tensor;
 
 use crate::infer::kernels::conv1d::Conv1d;
@@ -16,8 +16,8 @@ pub struct Flow(Vec<Coupling>);
 struct Coupling {
     pre: Conv1d,
     gates: Vec<Gate>,
-    /// Each gives a residual and a skip, side by side; the last, only a skip.
-    outputs: Vec<Conv1d>,
+    /// Each a residual's projection and a skip's. The last is only a skip's.
+    outputs: Vec<Vec<Conv>>,
     post: Conv1d,
 }
 
@@ -31,7 +31,7 @@ impl Flow {
             Ok(Coupling {
                 pre: conv(&scope.at("pre"))?,
                 gates: each(&scope, "enc/in_layers", "Conv", Gate::load)?,
-                outputs: each(&scope, "enc/res_skip_layers", "Conv", conv)?,
+                outputs: each(&scope, "enc/res_skip_layers", "Conv", squares)?,
                 post: conv(&scope.at("post"))?,
             })
         };
@@ -53,36 +53,50 @@ impl Flow {
 
 impl Coupling {
     fn shift(&self, given: &Tensor) -> Result<Tensor> {
-        let mut x = given.apply(&self.pre)?;
-        let (channels, mut skips) = (x.dim(1)?, x.zeros_like()?);
-        for (Gate([value, gate]), output) in self.gates.iter().zip(&self.outputs) {
-            let row = x.unsqueeze(0)?; // [1, frames, channels]
-            let both = value
-                .forward_times(&row, &gate.forward(&row)?)?
-                .squeeze(0)?
-                .apply(output)?;
-            skips = (skips + both.narrow(1, both.dim(1)?.saturating_sub(channels), channels)?)?;
-            x = (x + both.narrow(1, 0, channels)?)?;
+        let mut x = given.apply(&self.pre)?.unsqueeze(0)?; // [1, frames, channels]
+        let mut skips = x.zeros_like()?;
+        for (Gate([value, gate]), outputs) in self.gates.iter().zip(&self.outputs) {
+            let gated = value.forward_times(&x, &gate.forward(&x)?)?;
+            for (output, sum) in outputs.iter().rev().zip([&mut skips, &mut x]) {
+                *sum = output.forward_plus(&gated, sum)?;
+            }
         }
-        Ok(skips.apply(&self.post)?)
+        Ok(skips.squeeze(0)?.apply(&self.post)?)
     }
 }
 
 impl Gate {
     fn load(scope: &Scope) -> Result<Self> {
-        let node = scope.at("Conv");
-        let (weight, biases) = (node.weight(1)?, node.weight(2)?.reshape((2, ()))?);
-        let (_, inputs, taps) = weight.dims3()?;
-        let weights = weight.reshape((2, (), inputs, 1, taps))?;
-        let geometry = Geometry {
-            kernel: [1, taps],
-            padding: [0, taps / 2],
-            ..Geometry::POINT
-        };
-        let half = |index| Conv::new(&weights.get(index)?, Some(biases.get(index)?), geometry);
+        let [value, gate]: [Conv; 2] = squares(scope)?
+            .try_into()
+            .ok()
+            .context("a gate must have two halves")?;
         Ok(Self([
-            half(0)?.then(Activation::Tanh),
-            half(1)?.then(Activation::Sigmoid),
+            value.then(Activation::Tanh),
+            gate.then(Activation::Sigmoid),
         ]))
     }
+}
+
+/// A convolution, cut into those that each have as many outputs as inputs.
+fn squares(scope: &Scope) -> Result<Vec<Conv>> {
+    let node = scope.at("Conv");
+    let weight = node.weight(1)?;
+    let (_, inputs, taps) = weight.dims3()?;
+    let (weights, biases) = (
+        weight.reshape(((), inputs, inputs, 1, taps))?,
+        node.weight(2)?.reshape(((), inputs))?,
+    );
+    let geometry = Geometry {
+        kernel: [1, taps],
+        padding: [0, taps / 2],
+        ..Geometry::POINT
+    };
+    numbered(weights.dim(0)?, |index| {
+        Ok(Conv::new(
+            &weights.get(index)?,
+            Some(biases.get(index)?),
+            geometry,
+        )?)
+    })
 }

@@ -29,6 +29,9 @@ use encoder::Encoder;
 use flow::Flow;
 use vocoder::Vocoder;
 
+/// Voices ask for up to 0.8, at which more words are misheard.
+const MOST_NOISE: f32 = 0.2;
+
 /// The `.onnx.json` file beside the model.
 #[derive(Deserialize)]
 struct Config {
@@ -105,7 +108,8 @@ impl Piper {
             &self.ids(phonemes),
             Scales {
                 length_scale: scales.length_scale / speed,
-                ..scales
+                noise_scale: scales.noise_scale.min(MOST_NOISE),
+                noise_w: scales.noise_w.min(MOST_NOISE),
             },
         )
     }

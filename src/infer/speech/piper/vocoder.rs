@@ -3,6 +3,7 @@
 use anyhow::{Result, ensure};
 use candle_core::Tensor;
 
+use crate::infer::kernels::Activation::Tanh;
 use crate::infer::kernels::conv1d::{Activation, Conv1d, mean};
 use crate::infer::speech::layers::{Upsample, conv, each, numbered};
 use crate::infer::speech::onnx::Scope;
@@ -57,7 +58,7 @@ impl Vocoder {
         let samples = self
             .conv_post
             .fused(&x, &Activation::LeakyRelu(0.01).into(), None)?;
-        Ok(samples.tanh()?.flatten_all()?.to_vec1()?)
+        Ok(Tanh.of(&samples)?.flatten_all()?.to_vec1()?)
     }
 }
 
