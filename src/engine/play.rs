@@ -78,6 +78,9 @@ impl Play<'_> {
             } else {
                 "The sound is on."
             }),
+            Command::Ambience if self.studio.sounds().is_empty() => bail!(Refusal::from(
+                "there is no ambience; it needs sound.ambience = true and a voice"
+            )),
             Command::Ambience => self.done(if self.table.speaker.has_ambience() {
                 "Ambience is on."
             } else {

@@ -40,7 +40,7 @@ const TICK: Duration = Duration::from_millis(100);
 
 pub enum Message {
     Input(Input),
-    Engine(Event),
+    Engine(Box<Event>),
     Picture(Fitted),
     /// A recording's number, and its words.
     Heard(u64, Result<String>),
@@ -135,7 +135,7 @@ impl Screen {
         });
         let dictation = Dictation::new(setup.hearing.take(), sender.clone());
         let engine = Engine::start(setup, speaker, move |event| {
-            _ = events.send(Message::Engine(event))
+            _ = events.send(Message::Engine(event.into()))
         });
         let common = Common {
             engine,
@@ -216,19 +216,27 @@ impl Screen {
                 }
             }
             Message::Picture(fitted) => common.pictures.receive(fitted),
-            Message::Engine(Event::Fatal(cause)) => bail!(cause),
-            Message::Engine(Event::Busy(stage)) => common.stage = stage,
-            Message::Engine(Event::Painting(painting)) => common.painting = painting,
-            Message::Engine(Event::Picture(_)) => common.pictures.refresh(),
-            Message::Engine(Event::Notice(notice)) => common.notices.push(notice),
-            Message::Engine(Event::Opened(_)) => self.unopened -= 1,
-            Message::Engine(event) => {
+            Message::Engine(event) => self.follow(*event)?,
+        }
+        Ok(None)
+    }
+
+    fn follow(&mut self, event: Event) -> Result<()> {
+        let common = &mut self.common;
+        match event {
+            Event::Fatal(cause) => bail!(cause),
+            Event::Busy(stage) => common.stage = stage,
+            Event::Painting(painting) => common.painting = painting,
+            Event::Picture(_) => common.pictures.refresh(),
+            Event::Notice(notice) => common.notices.push(notice),
+            Event::Opened(_) => self.unopened -= 1,
+            event => {
                 if let (Some(play), 0) = (&mut self.play, self.unopened) {
                     play.event(event, common);
                 }
             }
         }
-        Ok(None)
+        Ok(())
     }
 
     fn open(&mut self, name: Name, campaign: Shared) -> Result<()> {

@@ -56,6 +56,7 @@ impl Guesser {
         known
             .or_else(|| self.with_apostrophe(&lower))
             .or_else(|| self.with_doubled_ending(&lower))
+            .or_else(|| self.comparative(&lower))
             .or_else(|| self.compound(&lower))
             .unwrap_or_else(|| self.sound_out(&lower))
     }
@@ -89,6 +90,15 @@ impl Guesser {
         };
         let past = stem("ed").map(|stem| self.lexicon.append_ed(&stem));
         past.or_else(|| self.lexicon.append_ing(&stem("ing")?))
+    }
+
+    /// "Heavier", which the British dictionary lacks.
+    fn comparative(&self, word: &str) -> Option<String> {
+        [("ier", "ə"), ("iest", "ɪst")]
+            .into_iter()
+            .find_map(|(ending, sounds)| {
+                Some(self.known(&format!("{}y", word.strip_suffix(ending)?))? + sounds)
+            })
     }
 
     /// "Stormhaven". The most even split is the likeliest.
