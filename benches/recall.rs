@@ -39,7 +39,9 @@ fn play(set: &Set, planner: &str) -> (Story, Vec<String>) {
         recorded.replay(TURNS, &[]).unwrap().into_iter().unzip();
     let (table, name) = (Table::bare().quiet(), "long".parse().unwrap());
     let saves = Saves(table.path("saves"));
-    saves.create(&name, &recorded.premise, None, 1).unwrap();
+    saves
+        .create(&name, &recorded.premise, Vec::new(), 1)
+        .unwrap();
     let (lines, mut contexts) = (script(set, &actions), Vec::new());
     for sitting in lines.chunks(TURNS / 2) {
         let setup = Setup {

@@ -81,7 +81,7 @@ fn bench_reports_each_figure_and_names_a_bad_campaign() {
     );
     assert_eq!(
         (figures.len(), report["turns"].as_array().map(Vec::len)),
-        (12, Some(1))
+        (13, Some(1))
     );
     assert!(!table.path("saves").exists());
 

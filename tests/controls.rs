@@ -187,7 +187,7 @@ fn a_turn_cancelled_in_mid_narration_leaves_no_trace() {
     let table = Table::with(Family::Qwen35);
     let expected = of_kind(&table.begin("lake", "I hide.\n"), "turn").remove(1);
     let campaign = Saves(table.path("saves"))
-        .create(&"sea".parse().unwrap(), PREMISE, None, 1)
+        .create(&"sea".parse().unwrap(), PREMISE, Vec::new(), 1)
         .unwrap();
     // With no room in the channel, the engine waits at each event until it is taken.
     let (sender, events) = std::sync::mpsc::sync_channel(0);

@@ -188,7 +188,7 @@ fn the_invariants_hold_through_random_changes_undo_branches_and_reloads() {
         );
         let (mut story, mut rng) = (opening(), ChaCha8Rng::seed_from_u64(seed));
         let mut campaign = saves
-            .create(&name, &story.premise, None, story.seed)
+            .create(&name, &story.premise, Vec::new(), story.seed)
             .unwrap();
         campaign.commit(&story, None).unwrap();
         let mut visited = vec![story.clone()];

@@ -8,7 +8,7 @@ const LEVELS: [&[&str]; 6] = [
     &["story", "infer", "config"],
     &["narrator", "memory", "campaign", "media"],
     &["engine"],
-    &["ui", "eval"],
+    &["ui", "export", "eval"],
     &["bench"],
     &["cli"],
 ];

@@ -233,3 +233,14 @@ fn a_campaign_of_format_1_opens_whole_and_plays_on() {
     let after = table.shown("old");
     assert_eq!((after.len(), &after[..2]), (3, &before[..]));
 }
+
+#[test]
+fn a_campaign_of_format_2_opens_whole_and_gets_a_director() {
+    let table = Table::with(Family::Qwen3).set(&["director.enabled=true"]);
+    table.write("saves/old.tale", include_bytes!("data/saves/format-2.tale"));
+    let before = table.shown("old");
+    assert!(before.len() == 2 && before.iter().all(|turn| turn["sound"] != ""));
+    table.events(&["play", "old"], "I wait.\n");
+    let after = table.shown("old");
+    assert!(after[..2] == before && after[2]["beat"].is_object());
+}

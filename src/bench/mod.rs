@@ -14,7 +14,7 @@ use serde_json::{Map, Value, json};
 
 use crate::campaign::Saves;
 use crate::config::VoiceSettings;
-use crate::engine::{Backstage, Command, Engine, Event, Setup};
+use crate::engine::{Backstage, Command, Engine, Event, Pace, Setup};
 use crate::eval::median;
 use crate::infer::diffusion::{Noise, Painter};
 use crate::infer::speech::Voice;
@@ -36,12 +36,7 @@ pub fn run(
     setup: Setup,
     mut watch: impl FnMut(usize),
 ) -> Result<Map<String, Value>> {
-    let library = setup
-        .settings
-        .has_ambience()
-        .then(|| Library::open(&setup.home))
-        .transpose()?
-        .unwrap_or_default();
+    let library = Library::for_settings(&setup.settings, &setup.home)?;
     let (actions, calls): (Vec<_>, Vec<_>) = recorded
         .replay(turns.max(1 + PAINTINGS), library.sounds())?
         .into_iter()
@@ -59,11 +54,12 @@ pub fn run(
         // The opening scene has no action of its own, so the first goes with the premise.
         let premise = format!("{} {}", prose::typed(&recorded.premise)?, actions[0].text);
         let campaign = Saves(folder.path().to_owned())
-            .create(&"bench".parse()?, &premise, None, 1)?
+            .create(&"bench".parse()?, &premise, Vec::new(), 1)?
             .share();
         let (sender, events) = channel();
         let setup = Setup {
             recorded: calls.clone(),
+            pace: Pace::Idle,
             ..setup
         };
         let engine = Engine::start(setup, Speaker::default(), move |event| {

@@ -20,6 +20,8 @@ pub struct Times {
     pub written_tokens: Option<f64>,
     /// In the narration. The voice takes its share of the cores, unless it is off.
     pub written_tokens_per_s: Option<f64>,
+    /// Those that the director finished in the pause after the turn.
+    pub director_tasks: f64,
 }
 
 pub struct Stopwatch {
@@ -69,6 +71,7 @@ impl Stopwatch {
                 );
                 self.heard_until_s = self.heard_until_s.max(now) + length.as_secs_f64();
             }
+            Event::Directed(_) => times.director_tasks += 1.0,
             Event::Picture(_) => times.picture_s = Some(now),
             Event::Told(story) => {
                 let trace = story.last_turn().map(|turn| &turn.trace);

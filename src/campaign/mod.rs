@@ -11,14 +11,15 @@ use anyhow::{Context, Result, ensure};
 use parking_lot::Mutex;
 use rusqlite::{Connection, OpenFlags, OptionalExtension, Params, Row, params};
 
+use crate::story::bible::Plan;
 use crate::story::{Node, Step, StepId, Story, Tree, Turn};
 pub use saves::{Name, Saves};
 
 /// A campaign that the game, its media and the screen all reach.
 pub type Shared = Arc<Mutex<Campaign>>;
 
-/// Format 1 is the same but for changes of sound, so it is read as it stands.
-const FORMAT: i32 = 2;
+/// Earlier formats only lack some kinds of change and media, so they are read as they stand.
+const FORMAT: i32 = 3;
 /// "TALE".
 const APPLICATION_ID: i32 = 0x5441_4C45;
 
@@ -26,6 +27,10 @@ const APPLICATION_ID: i32 = 0x5441_4C45;
 const PATH: &str = "WITH RECURSIVE path (id) AS (
     SELECT ?1 WHERE ?1 IS NOT NULL
     UNION ALL SELECT parent FROM steps JOIN path USING (id) WHERE parent < id)";
+
+const ADD_STEP: &str =
+    "INSERT INTO steps (id, parent, is_turn, replaces, body) VALUES (?, ?, ?, ?, ?)";
+const ATTACH: &str = "INSERT OR REPLACE INTO media (step, kind, data) VALUES (?, ?, ?)";
 
 /// Every write is one transaction, and is on the disk when the call returns.
 pub struct Campaign {
@@ -47,6 +52,10 @@ pub enum MediaKind {
     Summary,
     /// The vectors of the step's memories.
     Meanings,
+    /// JSON: the director's plan, from this step on.
+    Plan,
+    /// JSON, on the first step: the director's latest replies.
+    Drafts,
 }
 
 impl MediaKind {
@@ -57,6 +66,8 @@ impl MediaKind {
             Self::Sentences => "sentences",
             Self::Summary => "summary",
             Self::Meanings => "meanings",
+            Self::Plan => "plan",
+            Self::Drafts => "drafts",
         }
     }
 }
@@ -231,23 +242,31 @@ impl Campaign {
     /// Saves the steps at the end of `story` that are new, and makes its last the head.
     /// With `replaces`, undoing that head leads there.
     pub fn commit(&mut self, story: &Story, replaces: Option<StepId>) -> Result<()> {
+        self.commit_with(story, replaces, &[])
+    }
+
+    /// Like [`Self::commit`], with media in the same transaction.
+    pub fn commit_with(
+        &mut self,
+        story: &Story,
+        replaces: Option<StepId>,
+        media: &[(StepId, MediaKind, Vec<u8>)],
+    ) -> Result<()> {
         let (steps, first_new) = (story.steps(), self.next_id()?);
+        let first = steps.partition_point(|step| step.id() < first_new);
         self.writing(|db| {
             db.pragma_update(None, "user_version", FORMAT)?;
-for (index, step) in steps
-                .iter()
-                .enumerate()
-                .skip(steps.partition_point(|step| step.id() < first_new))
-            {
+            for (index, step) in steps.iter().enumerate().skip(first) {
                 let parent = steps[..index].last().map(|parent| parent.id().0);
                 let replaces = replaces.filter(|_| index + 1 == steps.len()).map(|id| id.0);
-let row = params![step.id().0, parent, step.turn().is_some(), replaces,
-                    serde_json::to_string(&**step)?
-                ];
+                let (is_turn, body) = (step.turn().is_some(), serde_json::to_string(&**step)?);
                 db.execute(
-                    "INSERT INTO steps (id, parent, is_turn, replaces, body) VALUES (?, ?, ?, ?, ?)",
-                    row,
+                    ADD_STEP,
+                    params![step.id().0, parent, is_turn, replaces, body],
                 )?;
+            }
+            for (step, kind, data) in media {
+                db.execute(ATTACH, params![step.0, kind.name(), data])?;
             }
             db.execute(
                 "UPDATE campaign SET head = ?1, tip = ?1",
@@ -280,17 +299,15 @@ let row = params![step.id().0, parent, step.turn().is_some(), replaces,
     }
 
     pub fn attach(&mut self, step: StepId, kind: MediaKind, data: &[u8]) -> Result<()> {
-        self.execute(
-            "INSERT OR REPLACE INTO media (step, kind, data) VALUES (?, ?, ?)",
-            params![step.0, kind.name(), data],
-        )
+        self.execute(ATTACH, params![step.0, kind.name(), data])
     }
 
     pub fn media(&self, step: StepId, kind: MediaKind) -> Result<Option<Vec<u8>>> {
         let query = "SELECT data FROM media WHERE step = ? AND kind = ?";
         self.reading(|db| {
             Ok(db
-                .query_row(query, params![step.0, kind.name()], |row| row.get(0))
+                .prepare_cached(query)?
+                .query_row(params![step.0, kind.name()], |row| row.get(0))
                 .optional()?)
         })
     }
@@ -309,11 +326,35 @@ let row = params![step.id().0, parent, step.turn().is_some(), replaces,
 
     /// The latest picture of a turn and its edits.
     pub fn picture(&self, scene: &[StepId]) -> Result<Option<Vec<u8>>> {
-        scene
+        self.latest(scene, MediaKind::Picture)
+    }
+
+    /// That of the last of `steps` to have any.
+    pub fn latest(&self, steps: &[StepId], kind: MediaKind) -> Result<Option<Vec<u8>>> {
+        steps
             .iter()
             .rev()
-            .find_map(|step| self.media(*step, MediaKind::Picture).transpose())
+            .find_map(|step| self.media(*step, kind).transpose())
             .transpose()
+    }
+
+    /// Whether any of `steps` has such media. It isn't read.
+    pub fn has(&self, steps: &[StepId], kind: MediaKind) -> Result<bool> {
+        self.reading(|db| {
+            let mut query = db.prepare_cached("SELECT 1 FROM media WHERE step = ? AND kind = ?")?;
+            steps.iter().try_fold(false, |has, step| {
+                Ok(has || query.exists(params![step.0, kind.name()])?)
+            })
+        })
+    }
+
+    /// The director's plan where `story` ends. One that doesn't parse is as good as none, and is made again.
+    pub fn plan(&self, story: &Story) -> Result<Plan> {
+        let steps: Vec<_> = story.steps().iter().map(|step| step.id()).collect();
+        let saved = self.latest(&steps, MediaKind::Plan)?;
+        Ok(saved
+            .and_then(|json| serde_json::from_slice(&json).ok())
+            .unwrap_or_default())
     }
 
     fn execute(&mut self, statement: &str, values: impl Params) -> Result<()> {

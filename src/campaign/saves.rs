@@ -101,12 +101,12 @@ impl Saves {
         Ok(())
     }
 
-    /// With a `style`, the planner doesn't choose one.
+    /// `changes` come before the opening scene.
     pub fn create(
         &self,
         name: &Name,
         premise: &str,
-        style: Option<&str>,
+        changes: Vec<Change>,
         seed: u64,
     ) -> Result<Campaign> {
         let (path, lock) = (self.path(name), self.lock(name)?);
@@ -114,11 +114,11 @@ impl Saves {
         Campaign::create(&path, premise, seed)
             .with_context(|| format!("can't create {}", path.display()))?;
         let mut campaign = Campaign::open(&path, Some(lock))?;
-        if let Some(style) = style {
+        if !changes.is_empty() {
             let mut story = campaign.story()?;
             story.push(Step::Edit(Edit {
                 id: StepId::FIRST,
-                changes: vec![Change::Style(style.to_owned())],
+                changes,
             }));
             campaign.commit(&story, None)?;
         }

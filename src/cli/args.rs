@@ -6,6 +6,7 @@ use clap::{Args, Parser, Subcommand};
 
 use crate::campaign::Name;
 use crate::config::PROFILES;
+use crate::story::Length;
 
 /// A local game master: it narrates, speaks and illustrates the story that you play.
 #[derive(Parser)]
@@ -44,6 +45,9 @@ pub enum Job {
         name: Name,
         /// Who you are and what has gone wrong, in a line
         premise: Option<String>,
+        /// one-shot, chapter, endless, or a number of turns
+        #[arg(long)]
+        length: Option<Length>,
         /// The same seed, settings and actions give the same story
         #[arg(long, value_name = "N")]
         seed: Option<u64>,
@@ -63,6 +67,24 @@ pub enum Job {
         name: Name,
         #[arg(long)]
         json: bool,
+    },
+    /// Makes a whole story by itself, and exports it
+    Tell {
+        /// Who the hero is and what has gone wrong, in a line
+        premise: String,
+        #[command(flatten)]
+        outputs: Outputs,
+        /// With the epilogue
+        #[arg(long, value_name = "N", default_value_t = 12, value_parser = clap::value_parser!(u16).range(1..=1000))]
+        turns: u16,
+        #[arg(long, value_name = "N")]
+        seed: Option<u64>,
+    },
+    /// Writes a campaign as a storybook, an e-book, a text, an audiobook or a film
+    Export {
+        name: Name,
+        #[command(flatten)]
+        outputs: Outputs,
     },
     /// Gives a campaign another name
     Rename { name: Name, new_name: Name },
@@ -124,6 +146,16 @@ pub struct Front {
     /// One JSON event a line, and no sound
     #[arg(long)]
     pub json: bool,
+}
+
+#[derive(Args)]
+pub struct Outputs {
+    /// Its extension is the format: html, epub, md, mp4, m4b, mp3, wav and more; may be repeated
+    #[arg(long = "output", short = 'o', value_name = "FILE", required = true)]
+    pub files: Vec<PathBuf>,
+    /// Replaces files that exist
+    #[arg(long)]
+    pub force: bool,
 }
 
 #[derive(Args)]

@@ -10,7 +10,7 @@ use crate::campaign::{Campaign, Name, Saves};
 use crate::engine::Setup;
 use crate::media::Speaker;
 use crate::narrator::starters;
-use crate::story::prose;
+use crate::story::{Change, Length, prose};
 use crate::ui::json::{self, Json};
 use crate::ui::plain::{self, Plain};
 use crate::ui::{inert, lines, screen};
@@ -30,6 +30,7 @@ pub fn new(
     app: &App,
     name: &Name,
     premise: Option<String>,
+    length: Option<Length>,
     seed: Option<u64>,
     front: Front,
 ) -> Result<()> {
@@ -45,7 +46,10 @@ pub fn new(
     let campaign = app.saves().create(
         name,
         &premise,
-        style.as_deref(),
+        Change::first(
+            style.as_deref(),
+            length.map_or_else(|| setup.settings.director.length.parse(), Ok)?,
+        ),
         seed.unwrap_or_else(|| setup.settings.sampler.seed()),
     )?;
     run(Some((name.clone(), campaign)), setup, front)

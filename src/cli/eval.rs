@@ -10,8 +10,9 @@ use super::{App, models};
 use crate::eval::{self, Score, Variant};
 use crate::ui::inert;
 
-/// Nothing is seen, and the scripted campaigns leave nothing behind.
-const UNSEEN: [&str; 3] = [
+/// Nothing is seen or planned, and the scripted campaigns leave nothing behind.
+const UNSEEN: [&str; 4] = [
+    "director.enabled=false",
     "picture.model=off",
     "sound.ambience=false",
     "planner.resume=false",

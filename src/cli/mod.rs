@@ -8,6 +8,7 @@ mod doctor;
 mod downloads;
 mod eval;
 mod first_run;
+mod keepsakes;
 mod models;
 mod tools;
 
@@ -51,9 +52,17 @@ fn run(cli: Cli) -> Result<()> {
         Some(Job::New {
             name,
             premise,
+            length,
             seed,
             front,
-        }) => campaigns::new(&app, &name, premise, seed, front),
+        }) => campaigns::new(&app, &name, premise, length, seed, front),
+        Some(Job::Tell {
+            premise,
+            outputs,
+            turns,
+            seed,
+        }) => keepsakes::tell(&app, &premise, turns.into(), seed, &outputs),
+        Some(Job::Export { name, outputs }) => keepsakes::export(&app, &name, &outputs),
         Some(Job::Play { name, front }) => campaigns::play(&app, &name, front),
         Some(Job::List) => campaigns::list(&app),
         Some(Job::Show { name, json }) => campaigns::show(&app, &name, json),

@@ -7,7 +7,7 @@ use anyhow::{Context, Result, anyhow, bail, ensure};
 
 use super::{App, ask, downloads, first_run};
 use crate::config::{OFF, Settings, write_setting};
-use crate::engine::Setup;
+use crate::engine::{Crew, Pace, Setup};
 use crate::infer::models::{Model, PullError, Role, Shelf, Source};
 use crate::media::Screen;
 use crate::ui::inert;
@@ -91,11 +91,12 @@ pub fn gather(app: &App) -> Result<Setup> {
         Source::ToPull(model) => fetch_planner(app, &shelf, model, download)?,
     };
     // The player may just have chosen another planner.
-    let settings = app.layers.settings()?;
-    let voice = (settings.voice.model != OFF)
-        .then(|| fetch(app, &shelf, Role::Voice, &settings.voice.model, download));
-    let painter =
-        (settings.picture.model != OFF).then(|| fetch_painter(app, &shelf, &settings, download));
+    let Crew {
+        settings,
+        home,
+        voice,
+        painter,
+    } = crew(app, download)?;
     let memory = (settings.memory.model != OFF)
         .then(|| fetch(app, &shelf, Role::Memory, &settings.memory.model, download));
     let hearing = (settings.hearing.model != OFF).then(|| {
@@ -113,10 +114,28 @@ pub fn gather(app: &App) -> Result<Setup> {
         recorded: Vec::new(),
         settings,
         layers: app.layers.clone(),
-        home: app.home.clone(),
+        home,
         planner,
+        pace: if ask::can() {
+            Pace::Idle
+        } else {
+            Pace::Lockstep
+        },
         voice,
         painter,
+    })
+}
+
+/// The voice and the painter.
+pub fn crew(app: &App, download: bool) -> Result<Crew> {
+    let (shelf, settings) = (app.shelf()?, app.layers.settings()?);
+    Ok(Crew {
+        voice: (settings.voice.model != OFF)
+            .then(|| fetch(app, &shelf, Role::Voice, &settings.voice.model, download)),
+        painter: (settings.picture.model != OFF)
+            .then(|| fetch_painter(app, &shelf, &settings, download)),
+        home: app.home.clone(),
+        settings,
     })
 }
 

@@ -111,6 +111,11 @@ pub const KEYS: &[Key] = &[
 
     key("world.dice", Flag, "true", "Rolls two dice for a risky action, and tells the planner the outcome."),
 
+    key("director.enabled", Flag, "true", "Plans the story while you listen and type, and leads the narrator from beat to beat."),
+    key("director.rounds", Whole(1, 5), "2", "The most drafts of each stage of the plan. With 1 there is no critic."),
+    key("director.length", OneOf(&["endless", "one-shot", "chapter"]), r#""endless""#,
+        "Of each new campaign: a one-shot ends after 12 turns, and a chapter after 36."),
+
     key("memory.model", Text, r#""minilm""#, "Finds old facts by meaning: a catalog id, a folder, or \"off\" to find them by their words alone."),
     key("memory.tokens", Whole(0, 600), "150", "The most that a turn recalls. They are read while you wait."),
 

@@ -18,6 +18,7 @@ pub struct Settings {
     pub bias: BiasSettings,
     pub guards: GuardSettings,
     pub world: WorldSettings,
+    pub director: DirectorSettings,
     pub memory: MemorySettings,
     pub content: ContentSettings,
     pub voice: VoiceSettings,
@@ -116,6 +117,13 @@ pub struct GuardSettings {
 #[derive(Clone, Debug, PartialEq, Deserialize)]
 pub struct WorldSettings {
     pub dice: bool,
+}
+
+#[derive(Clone, Debug, PartialEq, Deserialize)]
+pub struct DirectorSettings {
+    pub enabled: bool,
+    pub rounds: u64,
+    pub length: String,
 }
 
 #[derive(Clone, Debug, PartialEq, Deserialize)]

@@ -1,13 +1,17 @@
 //! What a player can ask for.
 
+use std::path::PathBuf;
+
+use super::Intervention;
 use crate::story::{Action, Correction, Manner, Refusal, prose};
 
 /// Each command as it is typed, with what it does.
-pub const COMMANDS: [(&str, &str); 32] = [
+pub const COMMANDS: [(&str, &str); 38] = [
     ("/do TEXT", "Try something; the same as typing it bare"),
     ("/say TEXT", "Say something aloud"),
     ("/story TEXT", "Decide what happens next, as the author"),
     ("/continue", "Let the story go on by itself"),
+    ("/auto", "Let the director make your move"),
     ("/retry", "Tell the last turn again, as a new take"),
     (
         "/take [N]",
@@ -51,6 +55,26 @@ pub const COMMANDS: [(&str, &str); 32] = [
         "/redraw",
         "Paint the picture again, from the present record",
     ),
+    (
+        "/picture FILE",
+        "Replace the picture with your own PNG or JPEG",
+    ),
+    (
+        "/direct TEXT",
+        "Steer the story: /direct move this to a city",
+    ),
+    (
+        "/length LENGTH",
+        "End after a one-shot, a chapter or N turns, or be endless",
+    ),
+    (
+        "/sequel [TEXT]",
+        "After the end, begin a new story in the same world",
+    ),
+    (
+        "/bible [WHAT]",
+        "The plan: spoilers, finish, save FILE or load FILE",
+    ),
     ("/replay", "Hear the last turn again"),
     ("/skip", "Stop the voice"),
     ("/mute", "Turn all sound off or on"),
@@ -75,6 +99,11 @@ pub const COMMANDS: [(&str, &str); 32] = [
 pub enum Command {
     Act(Action),
     Retry,
+    /// The director chooses the action.
+    Auto,
+    /// For `tell`, once the story has ended.
+    SecondDraft,
+    Intervene(Intervention),
     /// The player's own narration for the last turn.
     Rewrite(String),
     Correct(Correction),
@@ -124,6 +153,15 @@ impl Command {
         };
         let (name, rest) = command.split_once(' ').unwrap_or((command, ""));
         let name = name.to_lowercase();
+        match (&*name, rest) {
+            ("length", text) if !text.is_empty() => {
+                return Ok(Some(Self::Intervene(Intervention::Length(text.parse()?))));
+            }
+            ("direct", text) if !text.is_empty() => {
+                return Ok(Some(Self::Intervene(Intervention::Direct(text.parse()?))));
+            }
+            _ => {}
+        }
         let command = if rest.is_empty() {
             Self::bare(&name)
         } else {
@@ -153,6 +191,9 @@ impl Command {
         Some(match name {
             "continue" => Self::Act(Action::new(Manner::Continue, "")),
             "retry" => Self::Retry,
+            "auto" => Self::Auto,
+            "sequel" => Self::Intervene(Intervention::Sequel(String::new())),
+            "bible" => Self::Intervene(Intervention::Progress),
             "take" => Self::Travel(Travel::Take(None)),
             "undo" => Self::Travel(Travel::Undo),
             "redo" => Self::Travel(Travel::Redo),
@@ -215,8 +256,25 @@ impl Command {
             "sound" => Self::Correct(Correction::Sound(text.to_owned())),
             "style" => Self::Correct(Correction::Style(text.to_owned())),
             "fact" => Self::Correct(Correction::Fact(text.to_owned())),
+            "sequel" => Self::Intervene(Intervention::Sequel(text.to_owned())),
+            "picture" => Self::Intervene(Intervention::Picture(path(text))),
+            "bible" => Self::Intervene(match text.split_once(' ').unwrap_or((text, "")) {
+                ("spoilers", "") => Intervention::Spoilers,
+                ("finish", "") => Intervention::FinishBible,
+                (_, "") => return None,
+                ("save", file) => Intervention::SaveBible(path(file)),
+                ("load", file) => Intervention::LoadBible(path(file)),
+                _ => return None,
+            }),
             "inspect" if text == "all" => Self::Show(Report::Context),
             _ => return None,
         })
     }
+}
+
+/// As it is typed, or as a terminal pastes a file that is dropped on it.
+fn path(text: &str) -> PathBuf {
+    let text = text.trim_matches(['"', '\'']).replace("\\ ", " ");
+    let at_home = text.strip_prefix("~/").zip(std::env::home_dir());
+    at_home.map_or(PathBuf::from(&text), |(rest, home)| home.join(rest))
 }

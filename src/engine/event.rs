@@ -1,8 +1,10 @@
 //! What the engine tells a front end.
 
+use std::fmt;
 use std::time::Duration;
 
 use super::Sheet;
+use crate::story::bible::Task;
 use crate::story::dice::Roll;
 use crate::story::{Action, StepId, Story};
 
@@ -35,6 +37,8 @@ pub enum Event {
     Painting(bool),
     /// A picture has passed its check, and is saved with this step.
     Picture(StepId),
+    /// The director has finished a task, and saved the plan.
+    Directed(Task),
     Backstage(Backstage),
     /// A command's short answer.
     Done(String),
@@ -65,8 +69,40 @@ pub enum Stage {
     Narrating,
     /// Writing the picture call.
     Staging,
+    /// Only while a command waits for it.
+    Directing(Task),
+    /// Choosing the hero's action.
+    Moving,
+    Redrafting {
+        turn: usize,
+        total: usize,
+    },
     /// Nothing is left to read ahead.
     Ready,
+}
+
+impl Stage {
+    pub fn is_the_directors(self) -> bool {
+        matches!(
+            self,
+            Self::Directing(_) | Self::Moving | Self::Redrafting { .. }
+        )
+    }
+}
+
+impl fmt::Display for Stage {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        match self {
+            Self::Loading => f.write_str("Loading the narrator…"),
+            Self::Reading { done, total } => write!(f, "Reading {done} of {total} tokens"),
+            Self::Narrating => f.write_str("Narrating…"),
+            Self::Staging => f.write_str("Setting the scene…"),
+            Self::Directing(task) => write!(f, "Planning: {}…", task.word()),
+            Self::Moving => f.write_str("Choosing a move…"),
+            Self::Redrafting { turn, total } => write!(f, "Second draft, turn {turn} of {total}…"),
+            Self::Ready => Ok(()),
+        }
+    }
 }
 
 /// What only a stopwatch cares about.

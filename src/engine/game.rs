@@ -1,23 +1,20 @@
 //! The game's own thread: one request at a time, and reading ahead between them.
 
 use std::sync::Arc;
-use std::sync::atomic::Ordering;
+
 use std::sync::mpsc::Receiver;
-use std::time::Duration;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result};
 
+use super::directing::Backroom;
 use super::play::Play;
 use super::recollection::{Recollection, keep_summary};
-use super::studio::Studio;
-use super::{Backstage, Cancelled, Command, Event, Request, Setup, Stage, Table};
+use super::studio::{Crew, Studio};
+use super::{Backstage, Cancelled, Command, Event, Pace, Request, Setup, Stage, Table};
 use crate::campaign::Shared;
 use crate::config::Layers;
 use crate::narrator::{Narrator, Progress};
 use crate::story::{Calls, Refusal, Story};
-
-/// How often idle work looks up while it waits for the media.
-const GLANCE: Duration = Duration::from_millis(5);
 
 pub struct Game {
     table: Arc<Table>,
@@ -25,6 +22,9 @@ pub struct Game {
     recollection: Recollection,
     studio: Studio,
     layers: Layers,
+    pace: Pace,
+    /// Once it has failed in idle time, the director rests until another campaign is opened.
+    has_director_failed: bool,
     recorded: Vec<Calls>,
     /// What was last said about the settings file, so that it is said once.
     settings_remark: Option<String>,
@@ -40,19 +40,41 @@ impl Game {
         table.emit(Event::Busy(Stage::Loading));
         let loaded = Narrator::load(&setup.planner, &setup.settings, &setup.home)
             .and_then(|narrator| Ok((narrator, Recollection::new(setup.memory.take(), table)?)));
-        let (narrator, recollection) = match loaded {
+        let (mut narrator, recollection) = match loaded {
             Ok(loaded) => loaded,
             Err(error) => return table.emit(Event::Fatal(format!("{error:#}"))),
         };
-        let (layers, story) = (setup.layers.clone(), Story::new(String::new(), 0));
-        let recorded = std::mem::take(&mut setup.recorded);
-        let studio = Studio::open(table, setup);
+        narrator.yield_to(&table.interrupt);
+        let Setup {
+            settings,
+            layers,
+            home,
+            pace,
+            voice,
+            painter,
+            recorded,
+            ..
+        } = setup;
+        let (studio, story) = (
+            Studio::open(
+                table,
+                Crew {
+                    settings,
+                    home,
+                    voice,
+                    painter,
+                },
+            ),
+            Story::new(String::new(), 0),
+        );
         let mut game = Self {
             table: table.clone(),
             narrator,
             recollection,
             studio,
             layers,
+            pace,
+            has_director_failed: false,
             recorded,
             settings_remark: None,
             campaign: None,
@@ -70,7 +92,9 @@ impl Game {
                 Request::Obey(command) => game.answer(|game| game.obey(command)),
                 Request::Close => game.close(),
             }
-            game.read_ahead();
+            if game.read_ahead() {
+                game.direct();
+            }
         }
         game.close();
     }
@@ -80,7 +104,7 @@ impl Game {
         self.story = campaign.lock().story()?;
         self.narrator
             .open_story(&self.story, self.recollection.open(&campaign)?);
-        self.campaign = Some(campaign);
+        (self.campaign, self.has_director_failed) = (Some(campaign), false);
         self.table.emit(Event::Opened(self.story.clone()));
         self.play()?.announce_takes()
     }
@@ -108,7 +132,7 @@ impl Game {
     }
 
     fn obey(&mut self, command: Command) -> Result<()> {
-        if matches!(command, Command::Act(_) | Command::Retry) {
+        if matches!(command, Command::Act(_) | Command::Auto | Command::Retry) {
             self.retune();
         }
         self.play()?.obey(command)
@@ -122,6 +146,7 @@ impl Game {
             studio,
             story,
             request,
+            pace,
             recorded,
             ..
         } = self;
@@ -134,6 +159,7 @@ impl Game {
             campaign,
             story,
             request: *request,
+            pace: *pace,
             recorded,
         })
     }
@@ -160,8 +186,8 @@ impl Game {
     }
 
     /// Comes after the voice and the picture, and gives way to the next request at once.
-    /// A failure here comes up again with the next turn.
-    fn read_ahead(&mut self) {
+    /// A failure here comes up again with the next turn. Says whether there is still time.
+    fn read_ahead(&mut self) -> bool {
         let Self {
             table,
             story,
@@ -172,27 +198,26 @@ impl Game {
             request,
             ..
         } = self;
-        let is_idle = || {
-            ensure!(table.sent.load(Ordering::SeqCst) <= *request, Cancelled);
-            Ok(())
-        };
+        let is_idle = || table.is_idle_after(*request);
         let hear = |progress: Progress| {
             campaign
                 .iter()
                 .for_each(|campaign| keep_summary(campaign, progress));
             is_idle()
         };
-        let wait_for_media = || {
-            while studio.is_busy() && is_idle().is_ok() {
-                std::thread::sleep(GLANCE);
-            }
-        };
+        let wait_for_media = || studio.wait_while(|| is_idle().is_ok());
         wait_for_media();
         let mark = |moment| _ = is_idle().map(|()| table.emit(Event::Backstage(moment)));
         mark(Backstage::Whole);
         // Both must let go of a step that was never saved, even with no time for more.
         if let Some(campaign) = campaign.as_ref() {
             _ = recollection.follow(campaign, story, &mut || is_idle());
+            _ = Backroom {
+                narrator,
+                campaign,
+                story,
+            }
+            .plan();
         }
         let outcome = narrator.read_ahead(story, &mut |progress| {
             hear(progress)?;
@@ -209,6 +234,47 @@ impl Game {
                 wait_for_media();
             }
             mark(Backstage::Rested);
+        }
+        is_idle().is_ok()
+    }
+
+    /// Comes after all other idle work.
+    fn direct(&mut self) {
+        let Self {
+            table,
+            narrator,
+            campaign: Some(campaign),
+            story,
+            request,
+            pace,
+            has_director_failed: false,
+            ..
+        } = self
+        else {
+            return;
+        };
+        let mut listener = |_: Progress| table.is_idle_after(*request);
+        let mut backroom = Backroom {
+            narrator,
+            campaign,
+            story,
+        };
+        let mut work = || {
+            if *pace != Pace::Idle {
+                return backroom.rehearse(&mut listener);
+            }
+            while let Some(task) = backroom.advance(&mut listener)? {
+                table.emit(Event::Directed(task));
+                // The next turn's lead may have changed.
+                backroom.narrator.read_ahead(story, &mut listener)?;
+            }
+            Ok(())
+        };
+        if let Err(trouble) = work()
+            && !trouble.is::<Cancelled>()
+        {
+            table.notice(&trouble.context("Playing without the director"));
+            self.has_director_failed = true;
         }
     }
 }

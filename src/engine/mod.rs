@@ -2,8 +2,10 @@
 
 mod chronicle;
 mod command;
+mod directing;
 mod event;
 mod game;
+mod intervention;
 mod play;
 mod recollection;
 mod reports;
@@ -19,12 +21,16 @@ use anyhow::{Result, ensure};
 
 use crate::campaign::Shared;
 use crate::config::{Home, Layers, Settings};
+use crate::infer::planner::Interrupt;
 use crate::media::{Screen, Speaker, Worker};
 use crate::story::Calls;
 pub use command::{Command, Report, Travel};
+pub use directing::Pace;
 pub use event::{Backstage, Event, Stage};
 use game::Game;
+pub use intervention::Intervention;
 pub use reports::{Row, Sheet};
+pub use studio::{Crew, finish_media, saved_speech};
 
 /// What a game needs besides a campaign.
 pub struct Setup {
@@ -33,6 +39,8 @@ pub struct Setup {
     pub layers: Layers,
     pub home: Home,
     pub planner: PathBuf,
+    /// The director's.
+    pub pace: Pace,
     /// `None` if it is off, and an error if it is missing. The story goes on either way.
     pub voice: Option<Result<PathBuf>>,
     pub painter: Option<Result<(PathBuf, Screen)>>,
@@ -66,6 +74,8 @@ struct Table {
     sent: AtomicU64,
     /// Requests up to this number are cancelled.
     cancelled: AtomicU64,
+    /// Raised with each request, for work beside the story.
+    interrupt: Interrupt,
 }
 
 #[derive(Debug, thiserror::Error)]
@@ -79,12 +89,7 @@ impl Engine {
         speaker: Speaker,
         emit: impl Fn(Event) + Send + Sync + 'static,
     ) -> Self {
-        let table = Arc::new(Table {
-            speaker,
-            emit: Box::new(emit),
-            sent: 0.into(),
-            cancelled: 0.into(),
-        });
+        let table = Table::new(speaker, emit);
         let shared = table.clone();
         Self {
             game: Some(Worker::spawn(move |requests| {
@@ -137,6 +142,7 @@ impl Engine {
 
     fn request(&self, request: Request) {
         self.table.sent.fetch_add(1, Ordering::SeqCst);
+        self.table.interrupt.raise();
         if let Some(game) = &self.game {
             game.send(request);
         }
@@ -150,6 +156,16 @@ impl Drop for Engine {
 }
 
 impl Table {
+    fn new(speaker: Speaker, emit: impl Fn(Event) + Send + Sync + 'static) -> Arc<Self> {
+        Arc::new(Self {
+            speaker,
+            emit: Box::new(emit),
+            sent: 0.into(),
+            cancelled: 0.into(),
+            interrupt: Interrupt::default(),
+        })
+    }
+
     fn emit(&self, event: Event) {
         (self.emit)(event);
     }
@@ -160,6 +176,11 @@ impl Table {
 
     fn still_wants(&self, request: u64) -> Result<()> {
         ensure!(self.cancelled.load(Ordering::SeqCst) < request, Cancelled);
+        Ok(())
+    }
+
+    fn is_idle_after(&self, request: u64) -> Result<()> {
+        ensure!(self.sent.load(Ordering::SeqCst) <= request, Cancelled);
         Ok(())
     }
 

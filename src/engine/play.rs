@@ -4,9 +4,10 @@ use std::time::Instant;
 
 use anyhow::{Result, bail};
 
+use super::directing::Backroom;
 use super::recollection::{Recollection, keep_summary};
 use super::studio::Studio;
-use super::{Command, Event, Stage, Table, reports, sounds, travel};
+use super::{Command, Event, Pace, Stage, Table, reports, sounds, travel};
 use crate::campaign::{MediaKind, Shared};
 use crate::media::{Reading, picture_prompt};
 use crate::narrator::{Cue, Narrator, Progress};
@@ -24,6 +25,7 @@ pub struct Play<'a> {
     pub campaign: &'a Shared,
     pub story: &'a mut Story,
     pub request: u64,
+    pub pace: Pace,
     pub recorded: &'a [Calls],
 }
 
@@ -32,6 +34,7 @@ impl Play<'_> {
         if self.story.last_turn().is_some() {
             return self.studio.resume(self.campaign, self.story);
         }
+        self.keep_pace()?;
         self.take_turn(
             self.story.clone(),
             Action::new(Manner::Opening, &self.story.premise),
@@ -42,14 +45,18 @@ impl Play<'_> {
         match command {
             // An opening scene that was cancelled, or failed, comes before anything else.
             Command::Retry
+            | Command::Auto
             | Command::Act(Action {
                 manner: Manner::Continue,
                 ..
             }) if self.story.last_turn().is_none() => self.begin(),
-            Command::Act(action) if self.story.last_turn().is_none() => self
-                .begin()
-                .and_then(|()| self.take_turn(self.story.clone(), action)),
-            Command::Act(action) => self.take_turn(self.story.clone(), action),
+            Command::Act(action) if self.story.last_turn().is_none() => {
+                self.begin().and_then(|()| self.act(Some(action)))
+            }
+            Command::Act(action) => self.act(Some(action)),
+            Command::Auto => self.act(None),
+            Command::SecondDraft => self.second_draft(),
+            Command::Intervene(intervention) => self.intervene(intervention),
             Command::Retry => self.retry(),
             Command::Rewrite(narration) => self.rewrite(narration),
             Command::Correct(correction) => self.correct(&correction),
@@ -102,8 +109,26 @@ impl Play<'_> {
         Ok(())
     }
 
+    /// With no action, the director chooses one.
+    fn act(&mut self, action: Option<Action>) -> Result<()> {
+        if self.story.turns_left() == Some(0) {
+            bail!(Refusal::from(
+                "the story has ended; /sequel begins the next, and /length endless goes on with this one"
+            ));
+        }
+        self.keep_pace()?;
+        let action = action.map_or_else(|| self.next_move(), Ok)?;
+        self.take_turn(self.story.clone(), action)
+    }
+
     /// Tells, saves and shows the turn that follows `story`.
-    fn take_turn(&mut self, mut story: Story, action: Action) -> Result<()> {
+    pub(super) fn take_turn(&mut self, mut story: Story, action: Action) -> Result<()> {
+        Backroom {
+            narrator: self.narrator,
+            campaign: self.campaign,
+            story: &story,
+        }
+        .plan()?;
         let id = self.next_id(&story)?;
         let roll =
             Roll::for_action(&action, &story).filter(|_| self.narrator.settings().world.dice);
@@ -134,6 +159,9 @@ impl Play<'_> {
         let turn = last_turn(self.story)?;
         self.studio.soundscape.cue(&turn.changes, turn.narration());
         self.studio.paint(self.campaign, turn, self.story.seed);
+        if turn.is_epilogue() {
+            self.done("The end. /sequel begins a new story in this world, and `talewright export` makes a keepsake of this one.")?;
+        }
         self.announce_takes()
     }
 
@@ -243,7 +271,7 @@ impl Play<'_> {
         )
     }
 
-    fn push_edit(&self, story: &mut Story, changes: Vec<Change>) -> Result<()> {
+    pub(super) fn push_edit(&self, story: &mut Story, changes: Vec<Change>) -> Result<()> {
         if !changes.is_empty() {
             story.push(Step::Edit(Edit {
                 id: self.next_id(story)?,
@@ -254,7 +282,7 @@ impl Play<'_> {
     }
 
     /// `story` may already end in a step that isn't saved yet.
-    fn next_id(&self, story: &Story) -> Result<StepId> {
+    pub(super) fn next_id(&self, story: &Story) -> Result<StepId> {
         Ok(self
             .campaign
             .lock()
@@ -262,7 +290,7 @@ impl Play<'_> {
             .max(story.head().map_or(StepId::FIRST, StepId::next)))
     }
 
-    fn commit(
+    pub(super) fn commit(
         &mut self,
         story: Story,
         replaces: Option<StepId>,
@@ -274,7 +302,7 @@ impl Play<'_> {
         Ok(())
     }
 
-    fn done(&self, answer: &str) -> Result<()> {
+    pub(super) fn done(&self, answer: &str) -> Result<()> {
         self.table.emit(Event::Done(answer.to_owned()));
         Ok(())
     }

@@ -3,20 +3,33 @@
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::path::PathBuf;
 use std::sync::Arc;
+use std::time::Duration;
 
 use anyhow::{Result, bail};
 
-use super::{Backstage, Event, Setup, Table};
+use super::{Backstage, Event, Table};
 use crate::campaign::{MediaKind, Shared};
+use crate::config::{Home, Settings};
 use crate::infer::speech::Voice;
 use crate::media::{
-    Cue, Easel, Library, Reader, Reading, Recording, Screen, Soundscape, Worker, picture_prompt,
+    Cue, Easel, Library, Reader, Reading, Recording, Screen, Soundscape, Speaker, Worker,
+    picture_prompt,
 };
 use crate::story::sound::Sound;
 use crate::story::{Record, Refusal, StepId, Story, Turn};
 
 /// Media runs at most this many turns behind the story, so a kill can have cost no earlier turn its own.
 const TURNS_BEHIND: usize = 2;
+/// How often a wait for the media looks up.
+const GLANCE: Duration = Duration::from_millis(5);
+
+/// What makes a story's media. A model is `None` if it is off, and an error if it is missing.
+pub struct Crew {
+    pub settings: Settings,
+    pub home: Home,
+    pub voice: Option<Result<PathBuf>>,
+    pub painter: Option<Result<(PathBuf, Screen)>>,
+}
 
 pub struct Studio {
     table: Arc<Table>,
@@ -40,34 +53,27 @@ struct Commission {
 }
 
 impl Studio {
-    pub fn open(table: &Arc<Table>, setup: Setup) -> Self {
-        let voices = setup
+    pub fn open(table: &Arc<Table>, crew: Crew) -> Self {
+        let voices = crew
             .voice
             .iter()
             .flatten()
             .flat_map(|folder| Voice::list(folder).unwrap_or_default().into_keys())
             .collect();
-        let library = setup
-            .settings
-            .has_ambience()
-            .then(|| Library::open(&setup.home))
-            .transpose();
-        let library = library
-            .map_err(|trouble| table.notice(&trouble.context("Playing without ambience")))
-            .ok()
-            .flatten();
+        let library = Library::for_settings(&crew.settings, &crew.home)
+            .map_err(|trouble| table.notice(&trouble.context("Playing without ambience")));
         let noticing = table.clone();
         let soundscape = Soundscape::start(
             library.unwrap_or_default(),
             &table.speaker,
-            setup.settings.sound.volume,
+            crew.settings.sound.volume,
             move |trouble| noticing.notice(&trouble),
         );
-        let reader = setup.voice.map(|folder| {
+        let reader = crew.voice.map(|folder| {
             let (noticing, emitting) = (table.clone(), table.clone());
             Reader::start(
                 folder,
-                &setup.settings.voice,
+                &crew.settings.voice,
                 move |trouble| noticing.notice(&trouble),
                 move |length| emitting.emit(Event::Backstage(Backstage::Voiced(length))),
             )
@@ -78,7 +84,7 @@ impl Studio {
             reader,
             voices,
             soundscape,
-            easel: setup
+            easel: crew
                 .painter
                 .map(|painter| start_easel(table.clone(), painter)),
         }
@@ -99,8 +105,11 @@ impl Studio {
         self.soundscape.library().sounds()
     }
 
-    pub fn is_busy(&self) -> bool {
-        Arc::strong_count(&self.jobs) > 1
+    /// Waits for the media in hand.
+    pub fn wait_while(&self, is_patient: impl Fn() -> bool) {
+        while Arc::strong_count(&self.jobs) > 1 && is_patient() {
+            std::thread::sleep(GLANCE);
+        }
     }
 
     /// Cuts off the last narration for a new one.
@@ -213,7 +222,42 @@ impl Studio {
     }
 }
 
-fn saved_speech(campaign: &Shared, turn: StepId) -> Result<Option<Vec<Recording>>> {
+/// Makes the speech and pictures that `story` lacks, with no planner. `watch` hears the number of each turn that lacks any.
+pub fn finish_media(
+    campaign: &Shared,
+    story: &Story,
+    crew: Crew,
+    notice: impl Fn(String) + Send + Sync + 'static,
+    mut watch: impl FnMut(usize),
+) -> Result<()> {
+    let wanted = [
+        (MediaKind::Speech, crew.voice.is_some()),
+        (MediaKind::Picture, crew.painter.is_some()),
+    ];
+    let (mut crew, mut studio) = (Some(crew), None);
+    let table = Table::new(Speaker::default(), move |event| {
+        if let Event::Notice(message) = event {
+            notice(message)
+        }
+    });
+    for (number, turn) in (1..).zip(story.turns()) {
+        let mut is_whole = true;
+        for (kind, is_wanted) in wanted {
+            is_whole &= !is_wanted || campaign.lock().has(&story.scene(turn.id), kind)?;
+        }
+        if !is_whole {
+            studio = studio.or_else(|| Some(Studio::open(&table, crew.take()?)));
+            let Some(studio) = &studio else { break };
+            watch(number);
+            studio.complete(campaign, story, turn, false)?;
+            studio.wait_while(|| true);
+        }
+    }
+    Ok(())
+}
+
+/// A recording for each sentence.
+pub fn saved_speech(campaign: &Shared, turn: StepId) -> Result<Option<Vec<Recording>>> {
     let [flac, lengths] =
         [MediaKind::Speech, MediaKind::Sentences].map(|kind| campaign.lock().media(turn, kind));
     let Some((flac, lengths)) = flac?.zip(lengths?) else {

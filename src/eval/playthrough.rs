@@ -65,7 +65,7 @@ impl Seat {
         let mut campaign = Saves(folder.path().to_owned()).create(
             &"eval".parse()?,
             &script.premise,
-            None,
+            Vec::new(),
             seed,
         )?;
         let mut story = campaign.story()?;

@@ -1,11 +1,11 @@
 //! The painter behind its nudity check. No picture leaves here unchecked unless the player said so.
 
 use std::io::Cursor;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::LazyLock;
 
-use anyhow::{Context, Result, anyhow, bail};
-use image::{DynamicImage, ImageFormat, RgbImage};
+use anyhow::{Context, Result, anyhow, bail, ensure};
+use image::{DynamicImage, ImageDecoder, ImageFormat, ImageReader, RgbImage, Rgba, RgbaImage};
 use regex::Regex;
 
 use crate::infer::classifier::Classifier;
@@ -18,6 +18,9 @@ const DRAWS: u64 = 3;
 /// The classifier's probability from which a picture is flagged.
 const FLAGGED_FROM: f32 = 0.5;
 const MINOR_FLAGGED_FROM: f32 = 0.2;
+/// Of a player's own picture, and the pixels that it is scaled down to.
+const MOST_MEGAPIXELS: u64 = 64;
+const LONGEST_SIDE: u32 = 1280;
 
 /// The nudity check, as the settings have it.
 pub struct Screen {
@@ -35,7 +38,7 @@ pub struct Easel {
 }
 
 impl Easel {
-    pub fn load(painter: &std::path::Path, screen: Screen) -> Result<Self> {
+    pub fn load(painter: &Path, screen: Screen) -> Result<Self> {
         // The larger first: its files are mapped while it loads, which is when memory peaks.
         let painter = cores::alone(|| Painter::load(painter))?;
         let classifier = screen.classifier.and_then(|folder| {
@@ -117,6 +120,30 @@ pub fn shows_minor(prompt: &str) -> bool {
         Regex::new(&pattern).expect("the pattern is valid")
     });
     MINOR.is_match(prompt)
+}
+
+/// A player's PNG or JPEG, upright, as a PNG with none of its metadata. It is not checked for nudity.
+pub fn own_picture(file: &Path) -> Result<Vec<u8>> {
+    let read = || {
+        let mut decoder = ImageReader::open(file)?
+            .with_guessed_format()?
+            .into_decoder()?;
+        let (orientation, (width, height)) = (decoder.orientation()?, decoder.dimensions());
+        ensure!(
+            u64::from(width) * u64::from(height) <= MOST_MEGAPIXELS * 1_000_000,
+            "it is over the limit of {MOST_MEGAPIXELS} megapixels"
+        );
+        let mut picture = DynamicImage::from_decoder(decoder)?;
+        if width.max(height) > LONGEST_SIDE {
+            picture = picture.thumbnail(LONGEST_SIDE, LONGEST_SIDE);
+        }
+        picture.apply_orientation(orientation);
+        // What is transparent is paper.
+        let mut paper = RgbaImage::from_pixel(picture.width(), picture.height(), Rgba([255; 4]));
+        image::imageops::overlay(&mut paper, &picture, 0, 0);
+        encode_png(&DynamicImage::from(paper).into_rgb8())
+    };
+    read().with_context(|| format!("can't read {} as a PNG or JPEG", file.display()))
 }
 
 fn encode_png(picture: &RgbImage) -> Result<Vec<u8>> {

@@ -10,7 +10,7 @@ use serde::Deserialize;
 use walkdir::WalkDir;
 
 use super::{Clip, synth};
-use crate::config::Home;
+use crate::config::{Home, Settings};
 use crate::story::sound::{Layer, Sound};
 use crate::story::{NONE, prose};
 
@@ -40,6 +40,15 @@ struct Entry {
 }
 
 impl Library {
+    /// Empty where ambience is off.
+    pub fn for_settings(settings: &Settings, home: &Home) -> Result<Self> {
+        if settings.has_ambience() {
+            Self::open(home)
+        } else {
+            Ok(Self::default())
+        }
+    }
+
     /// Reads no sound yet. A file with a built-in sound's name replaces it.
     pub fn open(home: &Home) -> Result<Self> {
         let mut entries: BTreeMap<String, Entry> =

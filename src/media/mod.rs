@@ -5,6 +5,7 @@ mod desk;
 mod ear;
 mod easel;
 mod library;
+mod mixdown;
 mod picture_prompt;
 mod reader;
 mod recording;
@@ -16,8 +17,9 @@ mod worker;
 
 pub use clip::Clip;
 pub use ear::{Listening, hear, hear_file, hints};
-pub use easel::{Easel, Screen, decode_png, shows_minor};
+pub use easel::{Easel, Screen, decode_png, own_picture, shows_minor};
 pub use library::Library;
+pub use mixdown::Mixdown;
 pub use picture_prompt::picture_prompt;
 pub use reader::{Reader, Reading};
 pub use recording::Recording;

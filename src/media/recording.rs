@@ -14,6 +14,9 @@ use crate::infer::speech::SAMPLE_RATE;
 pub struct Recording(pub Vec<f32>);
 
 impl Recording {
+    /// In samples: ten minutes, which no narration nears.
+    pub const LONGEST_SAVED: usize = 600 * SAMPLE_RATE as usize;
+
     pub fn join(parts: Vec<Self>) -> Self {
         Self(parts.into_iter().flat_map(|part| part.0).collect())
     }
@@ -35,6 +38,7 @@ impl Recording {
         Ok(Self(
             rodio::Decoder::new_flac(Cursor::new(flac))
                 .context("a saved recording is damaged")?
+                .take(Self::LONGEST_SAVED)
                 .collect(),
         ))
     }

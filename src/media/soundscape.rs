@@ -1,4 +1,4 @@
-//! Keeps the desk playing what the story says is heard. Sounds are read and made on a thread of their own.
+//! Keeps the desk playing what the story says is heard. In play, sounds are read and made on a thread of their own.
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -6,7 +6,7 @@ use std::sync::Arc;
 use parking_lot::Mutex;
 
 use super::desk::Desk;
-use super::{Library, Speaker, Worker};
+use super::{Clip, Library, Speaker, Worker};
 use crate::story::sound::Layer;
 use crate::story::{Change, Record, prose};
 
@@ -16,12 +16,17 @@ pub struct Soundscape {
     worker: Option<Worker<Order>>,
 }
 
-struct Order {
-    layer: Layer,
-    sound: Option<String>,
+pub(super) struct Order {
+    pub layer: Layer,
+    /// Empty for silence.
+    pub sound: String,
     /// For an effect.
     sentence: usize,
 }
+
+/// What each layer was last told to play.
+#[derive(Default)]
+pub(super) struct Playing(BTreeMap<Layer, String>);
 
 impl Soundscape {
     /// `report` hears of each sound that can't be read.
@@ -35,29 +40,14 @@ impl Soundscape {
         let work = |desk: Arc<Mutex<Desk>>| {
             let library = library.clone();
             Worker::<Order>::spawn(move |orders| {
-                let mut playing = BTreeMap::new();
-                for Order {
-                    layer,
-                    sound,
-                    sentence,
-                } in orders
-                {
-                    if playing.insert(layer, sound.clone()).flatten() == sound
-                        && layer != Layer::Effect
-                    {
-                        continue;
-                    }
-                    let name = sound.unwrap_or_default();
-                    let clip = library.clip(&name, layer, volume);
-                    match (layer, clip.map_err(&report).ok().flatten()) {
-                        (Layer::Bed | Layer::Mood, clip) => desk.lock().play_loop(layer, clip),
-                        (Layer::Often, clip) => desk
-                            .lock()
-                            .play_often(clip.map(|clip| (clip, library.pauses(&name)))),
-                        (Layer::Effect, clip) => clip
-                            .into_iter()
-                            .for_each(|clip| desk.lock().play_at(sentence, clip)),
-                    }
+                let mut playing = Playing::default();
+                for order in orders.into_iter().filter(|order| playing.takes(order)) {
+                    let clip = library
+                        .clip(&order.sound, order.layer, volume)
+                        .map_err(&report)
+                        .ok()
+                        .flatten();
+                    order.play(clip, &library, &mut desk.lock());
                 }
             })
         };
@@ -73,41 +63,69 @@ impl Soundscape {
 
     /// Fades over to the place and the mood that `record` ends with.
     pub fn follow(&self, record: &Record) {
-        for layer in [Layer::Bed, Layer::Mood, Layer::Often] {
-            self.order(Order {
-                layer,
-                sound: record.playing(layer).map(String::from),
-                sentence: 0,
-            });
-        }
+        self.send(Order::for_scene(record));
     }
 
     /// Plays the effect among `changes` with the sentence of `narration` that calls for it, or at once if that has passed.
     pub fn cue(&self, changes: &[Change], narration: &str) {
-        for (layer, name) in changes
-            .iter()
-            .filter_map(Change::starts)
-            .filter(|(layer, _)| *layer == Layer::Effect)
-        {
-            let sound = self
-                .library
-                .sounds()
-                .iter()
-                .find(|sound| sound.name == name);
+        self.send(Order::for_effects(changes, narration, &self.library));
+    }
+
+    fn send(&self, orders: Vec<Order>) {
+        if let Some(worker) = &self.worker {
+            orders.into_iter().for_each(|order| _ = worker.send(order));
+        }
+    }
+}
+
+impl Order {
+    pub fn for_scene(record: &Record) -> Vec<Self> {
+        let order = |layer| Self {
+            layer,
+            sound: record.playing(layer).unwrap_or_default().to_owned(),
+            sentence: 0,
+        };
+        [Layer::Bed, Layer::Mood, Layer::Often].map(order).into()
+    }
+
+    pub fn for_effects(changes: &[Change], narration: &str, library: &Library) -> Vec<Self> {
+        let order = |(layer, name): (Layer, &str)| {
+            let sound = library.sounds().iter().find(|sound| sound.name == name);
             let sentence = prose::sentences(narration)
                 .iter()
                 .position(|sentence| sound.is_some_and(|sound| sound.called_for_by(sentence) > 0));
-            self.order(Order {
+            Self {
                 layer,
-                sound: Some(name.to_owned()),
+                sound: name.to_owned(),
                 sentence: sentence.unwrap_or(0),
-            });
-        }
+            }
+        };
+        changes
+            .iter()
+            .filter_map(Change::starts)
+            .filter(|(layer, _)| *layer == Layer::Effect)
+            .map(order)
+            .collect()
     }
 
-    fn order(&self, order: Order) {
-        if let Some(worker) = &self.worker {
-            worker.send(order);
+    pub fn play(&self, clip: Option<Clip>, library: &Library, desk: &mut Desk) {
+        match self.layer {
+            Layer::Bed | Layer::Mood => desk.play_loop(self.layer, clip),
+            Layer::Often => desk.play_often(clip.map(|clip| (clip, library.pauses(&self.sound)))),
+            Layer::Effect => clip
+                .into_iter()
+                .for_each(|clip| desk.play_at(self.sentence, clip)),
         }
+    }
+}
+
+impl Playing {
+    /// Whether `order` changes anything.
+    pub fn takes(&mut self, order: &Order) -> bool {
+        self.0
+            .insert(order.layer, order.sound.clone())
+            .unwrap_or_default()
+            != order.sound
+            || order.layer == Layer::Effect
     }
 }

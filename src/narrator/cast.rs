@@ -29,6 +29,10 @@ impl Names {
         if !record.world().turn().is_multiple_of(CHAPTER_TURNS) {
             return Vec::new();
         }
+        self.fresh(story, record, OFFERED)
+    }
+
+    pub fn fresh(&self, story: &Story, record: &Record, count: usize) -> Vec<String> {
         let premise: Vec<_> = prose::words(&story.premise).collect();
         let cued = |setting: &&Setting| {
             setting
@@ -57,7 +61,7 @@ impl Names {
                 .collect();
             let start = ((seed % 1009) as usize + OFFERED * round) % unused.len().max(1);
             unused.rotate_left(start);
-            unused.into_iter().take(OFFERED).map(String::from).collect()
+            unused.into_iter().take(count).map(String::from).collect()
         };
         let names = pick(&setting.given, story.seed)
             .into_iter()

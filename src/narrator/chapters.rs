@@ -1,24 +1,23 @@
 //! Summaries of whole chapters, and the recap that stands in for turns that no longer fit.
 //!
-//! A summary is written from the chapter alone, on a planner of its own. So it comes out the same
-//! whenever there is time for it, and never touches a fact.
+//! A summary is written from the chapter alone, and never touches a fact.
 
 use std::collections::HashMap;
 
 use anyhow::Result;
 
-use super::field::Field;
+use super::scribe::{Desk, Line, Scribe};
 use super::script::Script;
-use super::writer::{spread_stages, whole_characters};
 use super::{Listener, Progress};
-use crate::infer::planner::{Planner, Sampler, Token};
-use crate::story::{EntryId, StepId, Story, Turn, prose};
+use crate::infer::planner::{Planner, Token};
+use crate::story::{Direction, EntryId, StepId, Story, Turn, prose};
 
 /// Older chapters come back only by recall.
 const RECAPPED_CHAPTERS: usize = 3;
 /// The sentence that passes this many words is the summary's last.
 const SUMMARY_WORDS: usize = 25;
-const SUMMARY_TOKENS: usize = 80;
+/// Ends one that has no sentence.
+const SUMMARY_BYTES: usize = 360;
 const RECAPPED_FACTS: usize = 10;
 
 /// By the last turn of each chapter.
@@ -27,8 +26,7 @@ pub type Summaries = HashMap<StepId, String>;
 #[derive(Default)]
 pub struct Chapters {
     pub summaries: Summaries,
-    /// Kept when the player interrupts, with what it has read.
-    scribe: Option<Planner>,
+    pub scribe: Scribe,
 }
 
 impl Chapters {
@@ -49,7 +47,7 @@ impl Chapters {
                     turn,
                     summary: &summary,
                 });
-                (self.scribe, _) = (None, self.summaries.insert(turn, summary));
+                self.summaries.insert(turn, summary);
                 heard?;
             }
         }
@@ -76,52 +74,26 @@ impl Chapters {
         planner: &Planner,
         listener: &mut Listener,
     ) -> Result<String> {
-        let mut tokens = planner.vocabulary().encode(&script.chapter(turns)?);
-        let needed = tokens.len() + SUMMARY_TOKENS;
-        let scribe = match self
-            .scribe
-            .take()
-            .filter(|scribe| scribe.capacity() >= needed)
-        {
-            Some(scribe) => self.scribe.insert(scribe),
-            None => self.scribe.insert(planner.twin(needed)?),
-        };
-        let mut watch = |_, _| listener(Progress::Writing);
-        scribe.read(&tokens, &mut watch)?;
-        scribe.hold()?;
-        let mut grammar = Field::summary(&script.templates.chapter_grammar).grammar(planner, "")?;
-        let mut sampler = Sampler::new(
-            planner,
-            &spread_stages(&script.settings.bookkeeping, None),
-            seed as u32,
-        );
-        let mut written = Vec::new();
-        for _ in 0..SUMMARY_TOKENS {
-            let mut logits = scribe.logits()?.to_vec();
-            script.guardrails.mask(&mut logits, true);
-            let with = |token| [&written[..], &planner.vocabulary().piece(token)].concat();
-            let Some(token) = sampler.draw(&logits, Some(&mut grammar), |token| {
-                script.guardrails.admits(&with(token))
-            }) else {
-                break;
-            };
-            grammar.accept(token);
-            written = with(token);
-            let text = whole_characters(&written);
-            if text.contains('\n')
+        let is_enough = &|text: &str| {
+            text.len() >= SUMMARY_BYTES
                 || prose::ends_sentence(text) && text.split(' ').count() >= SUMMARY_WORDS
-            {
-                break;
-            }
-            tokens.push(token);
-            scribe.read(&tokens, &mut watch)?;
-        }
-        let text = prose::one_line(
-            whole_characters(&written)
-                .lines()
-                .next()
-                .unwrap_or_default(),
-        );
+        };
+        let line = Line {
+            is_enough,
+            ..Line::new(
+                &script.templates.chapter_grammar,
+                "summary",
+                &script.settings.bookkeeping,
+            )
+        };
+        let mut desk = Desk {
+            scribe: &mut self.scribe,
+            script,
+            planner,
+            drafts: None,
+            listener,
+        };
+        let text = desk.ask(&script.chapter(turns)?, seed, |page| page.write("", &line))?;
         Ok(prose::sentences(&text)
             .into_iter()
             .filter(|sentence| prose::ends_sentence(sentence))
@@ -157,7 +129,8 @@ pub fn recap(
     let first = fitting(
         &mut [record.style_line()]
             .into_iter()
-            .chain(pin(EntryId::PLAYER)),
+            .chain(pin(EntryId::PLAYER))
+            .chain(record.course().standing().iter().map(Direction::line)),
     );
     let scene = fitting(&mut record.scene_lines().into_iter());
     let mut earlier = fitting(

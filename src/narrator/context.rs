@@ -173,25 +173,31 @@ impl Context {
         Ok(())
     }
 
-    /// Has the planner read it all, with a bookmark after the system prompt and after each step.
+    /// Has the planner read it all and then `lead`, with a bookmark after the system prompt and after each step.
     ///
     /// Batches never span two steps. Rounding depends on where batches fall, so otherwise the story
     /// would depend on how far reading had come when the next command arrived.
     pub fn read(
         &self,
+        lead: &[Token],
         planner: &mut Planner,
         snapshots: &Snapshots,
         listener: &mut Listener,
     ) -> Result<()> {
         let head = &self.tokens[..self.head];
-        if planner.keep_shared(&self.tokens)? < self.head {
+        let all = [&self.tokens, lead].concat();
+        // Nothing is kept of another lead, or this one's batches would depend on it.
+        let is_on_course = planner.shared_length(&all) == planner.tokens().len().min(all.len());
+        if planner.keep_shared(if is_on_course { &all } else { &self.tokens })? < self.head {
             snapshots.recover(planner, ids(head), |()| Some(()));
         }
         let known = planner.tokens().len();
         let stops = [self.head]
             .into_iter()
             .chain(self.ends.iter().map(|(_, end)| *end));
-        for stop in stops.filter(|stop| *stop > known || *stop == self.tokens.len()) {
+        for stop in
+            stops.filter(|stop| *stop > known || *stop == known && known == self.tokens.len())
+        {
             planner.read(&self.tokens[..stop], &mut |done, unread| {
                 listener(Progress::Reading {
                     done: stop - unread + done - known,
@@ -204,14 +210,14 @@ impl Context {
                 _ = snapshots.keep(planner, ids(head), ());
             }
         }
-        Ok(())
+        planner.read(&all, &mut |_, _| listener(Progress::Writing))
     }
 
     /// Keeps this context and the planner's state for the next time that `story` is opened.
     pub fn put_away(&self, story: &Story, planner: &Planner, snapshots: &Snapshots) -> Result<()> {
         let step = |(id, tokens)| Some((id, digest(story.step(id)?), ids(tokens)));
         let steps: Vec<_> = self.steps().map_while(step).collect();
-        if steps.is_empty() || planner.tokens().len() <= self.head {
+        if steps.is_empty() || planner.tokens().is_empty() {
             return Ok(());
         }
         snapshots.keep(planner, self.key(story), Kept { steps })

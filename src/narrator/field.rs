@@ -56,10 +56,6 @@ impl<'a> Field<'a> {
         }
     }
 
-    pub fn summary(file: &'a GrammarFile) -> Self {
-        Self::bookkeeping(file, "summary", &["\n"])
-    }
-
     /// `quote` is a quotation mark as the call form writes it.
     pub fn narration(
         file: &'a GrammarFile,

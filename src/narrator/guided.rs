@@ -8,7 +8,7 @@ use super::picture_call::{self, PictureCall};
 use super::script::Script;
 use super::stale::Stale;
 use super::writer::Writer;
-use super::{Told, narration};
+use super::{Told, director, narration};
 use crate::infer::planner::Planner;
 use crate::story::Ruling;
 
@@ -45,6 +45,7 @@ pub fn check_grammars(planner: &Planner, script: &Script) -> Result<()> {
         .grammar(planner, "")?;
     Field::narration(&templates.narration_grammar, "\"", &["\n"], &|_| true)
         .grammar(planner, "")?;
-    Field::summary(&templates.chapter_grammar).grammar(planner, "")?;
+    Field::bookkeeping(&templates.chapter_grammar, "summary", &["\n"]).grammar(planner, "")?;
+    Field::bookkeeping(&templates.bible_grammar, director::RULES, &["\n"]).grammar(planner, "")?;
     Ok(())
 }

@@ -6,6 +6,7 @@
 mod cast;
 mod chapters;
 mod context;
+mod director;
 mod field;
 mod form;
 mod frame;
@@ -16,6 +17,7 @@ mod narration;
 mod picture_call;
 mod prompter;
 mod recall;
+mod scribe;
 mod script;
 mod stale;
 mod templates;
@@ -26,7 +28,8 @@ use std::path::Path;
 use anyhow::Result;
 
 use crate::config::{Home, Mode, Settings};
-use crate::infer::planner::{Planner, Snapshots};
+use crate::infer::planner::{Interrupt, Planner, Snapshots};
+use crate::story::bible::Bible;
 use crate::story::dice::Roll;
 use crate::story::sound::Sound;
 use crate::story::{
@@ -35,10 +38,13 @@ use crate::story::{
 use chapters::Chapters;
 pub use chapters::Summaries;
 use context::Context;
+pub use director::Director;
 pub use form::CallForm;
 use guardrails::Guardrails;
 use prompter::Prompter;
 pub use recall::Reminder;
+pub use scribe::Drafts;
+use scribe::{Desk, Scribe};
 use script::Script;
 use templates::Templates;
 pub use templates::{Starter, starters};
@@ -52,6 +58,10 @@ pub struct Narrator {
     understudy: Option<Planner>,
     chapters: Chapters,
     snapshots: Snapshots,
+    /// It must be that of the story in hand.
+    pub bible: Bible,
+    /// For the director.
+    scribe: Scribe,
 }
 
 /// What a turn starts from.
@@ -151,6 +161,7 @@ impl Narrator {
         let planner = Planner::load(model, settings.planner.context, settings.planner.threads)?;
         let script = Script::new(&planner, templates, settings)?;
         guided::check_grammars(&planner, &script)?;
+        director::check_prompts(&script)?;
         let context = Context::new(&planner, &script)?;
         Ok(Self {
             planner,
@@ -159,6 +170,28 @@ impl Narrator {
             understudy: None,
             chapters: Chapters::default(),
             snapshots: Snapshots(home.cache()),
+            bible: Bible::default(),
+            scribe: Scribe::default(),
+        })
+    }
+
+    /// Work beside the story stops within milliseconds of `interrupt`, to ask its listener whether to go on.
+    pub fn yield_to(&mut self, interrupt: &Interrupt) {
+        self.scribe.interrupt = interrupt.clone();
+        self.chapters.scribe.interrupt = interrupt.clone();
+    }
+
+    pub fn director<'a, 'l>(
+        &'a mut self,
+        drafts: &'a dyn Drafts,
+        listener: &'a mut Listener<'l>,
+    ) -> Director<'a, 'l> {
+        Director(Desk {
+            scribe: &mut self.scribe,
+            script: &self.script,
+            planner: &self.planner,
+            drafts: Some(drafts),
+            listener,
         })
     }
 
@@ -241,7 +274,8 @@ impl Narrator {
             _ = self.context.put_away(story, &self.planner, &self.snapshots);
         }
         self.context.clear();
-        self.chapters = Chapters::default();
+        self.chapters.summaries.clear();
+        self.bible = Bible::default();
     }
 
     pub fn summaries(&self) -> &Summaries {
@@ -285,8 +319,16 @@ impl Narrator {
                 chapters.recap(then, room, script, planner, listener)
             })?;
         }
-        self.context
-            .read(&mut self.planner, &self.snapshots, listener)
+        let lead = self.script.lead(self.bible.lead(story).as_ref())?;
+        let lead = self.planner.vocabulary().encode(&lead);
+        // One that doesn't fit is read with the turn, which makes its own room.
+        let fits = self.context.tokens().len() + lead.len() <= self.planner.capacity();
+        self.context.read(
+            if fits { &lead } else { &[] },
+            &mut self.planner,
+            &self.snapshots,
+            listener,
+        )
     }
 
     /// Work that no turn needs yet: the context's successor, and summaries. Call it after [`Self::read_ahead`].
@@ -296,7 +338,7 @@ impl Narrator {
                 Some(understudy) => understudy,
                 none => none.insert(self.planner.twin(self.planner.capacity())?),
             };
-            successor.read(understudy, &self.snapshots, listener)?;
+            successor.read(&[], understudy, &self.snapshots, listener)?;
         }
         self.chapters
             .summarise(story, &self.script, &self.planner, listener)
@@ -338,7 +380,12 @@ impl Narrator {
             &self.script,
             &vocabulary,
         );
-        let briefing = Briefing { recalled, roll };
+        let briefing = Briefing {
+            recalled,
+            roll,
+            lead: self.bible.lead(story),
+        };
+        let lead = self.script.lead(briefing.lead.as_ref())?;
         let requests = [
             self.script.request(story, action, &briefing)?,
             self.script.frame.after_calls.clone(),
@@ -351,7 +398,10 @@ impl Narrator {
         });
         let mut writer = Writer::new(self, story, action, id, listener);
         (writer.prompter, writer.sounds) = (prompter, sounds);
-        writer.force(&requests[0]);
+        // By itself, the lead has the tokens that were read ahead.
+        writer.force(&lead);
+        writer.catch_up()?;
+        writer.force(&requests[0][lead.len()..]);
         let free = if writer.script.settings.protocol.mode == Mode::Free {
             free::tell(&mut writer)?
         } else {

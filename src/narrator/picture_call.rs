@@ -6,6 +6,7 @@ use super::field::{Field, one_of};
 use super::form::PAINT;
 use super::stale::Stale;
 use super::writer::{Mark, Writer};
+use crate::story::bible::is_name;
 use crate::story::guards::{Guard, is_vague};
 use crate::story::{
     Aspect, EntryId, Kind, Level, MOST_IN_SHOT, NONE, Offer, Ruling, TIME, Trait, Values,
@@ -45,7 +46,19 @@ impl<'w, 'a, 'l> PictureCall<'w, 'a, 'l> {
                 chosen => self.writer.force(&self.writer.script.spell(chosen)),
             }
             self.writer.force(&form.next_argument("player"));
-            let name = self.field("player", &[" (", ","])?;
+            let hero = self
+                .writer
+                .bible
+                .characters
+                .first()
+                .filter(|hero| is_name(&hero.name, &[]));
+            let name = match hero.filter(|_| !self.writer.is_replaying()) {
+                Some(hero) => {
+                    self.writer.force(&self.writer.script.spell(&hero.name));
+                    hero.name.clone()
+                }
+                None => self.field("player", &[" (", ","])?,
+            };
             self.meet(Kind::Character, &name)?;
             self.writer.force(&form.next_argument("action"));
         } else {
@@ -119,16 +132,21 @@ impl<'w, 'a, 'l> PictureCall<'w, 'a, 'l> {
         }
     }
 
-    /// Follows a name that is new with its descriptor. A known one gets none, whatever the planner meant.
+    /// Follows a name that is new with its descriptor, the bible's if it has one. A known one gets none, whatever the planner meant.
     fn meet(&mut self, kind: Kind, name: &str) -> Result<EntryId> {
         let start = self.writer.mark();
         if self.ruling.record.find(kind, name).is_none() {
             self.writer.force(" (");
-            if kind == Kind::Character {
-                self.look()
-            } else {
-                self.site()
-            }?;
+            match self
+                .writer
+                .bible
+                .descriptor(kind, name)
+                .filter(|_| !self.writer.is_replaying())
+            {
+                Some(planned) => self.writer.force(&self.writer.script.spell(&planned)),
+                None if kind == Kind::Character => self.look()?,
+                None => self.site()?,
+            }
             self.writer.force(")");
         }
         Ok(self

@@ -9,6 +9,7 @@ use super::guardrails::Guardrails;
 use super::templates::Templates;
 use crate::config::{Mode, Rating, Settings};
 use crate::infer::planner::Planner;
+use crate::story::bible::Lead;
 use crate::story::dice::{Outcome, is_claim};
 use crate::story::{
     Action, Briefing, Calls, Change, Manner, Pressure, Record, Ruling, Step, Story, Turn,
@@ -53,6 +54,7 @@ impl Script {
         script.recap("A premise.", &[])?;
         script.chapter(&[])?;
         script.recall(&[])?;
+        script.lead(Some(&Lead::default()))?;
         script.templates.render("edit", &json!({"lines": []}))?;
         for manner in [
             Manner::Opening,
@@ -70,7 +72,8 @@ impl Script {
     pub fn request(&self, story: &Story, action: &Action, briefing: &Briefing) -> Result<String> {
         let names = (action.manner == Manner::Opening)
             .then(|| self.templates.names.offer(story, story.record()));
-        Ok(self.scene(&[], &names.unwrap_or_default(), None)?
+        Ok(self.lead(briefing.lead.as_ref())?
+            + &self.scene(&[], &names.unwrap_or_default(), None)?
             + &self.briefed(action, briefing)?
             + &self.frame.after_action)
     }
@@ -82,14 +85,22 @@ impl Script {
         )?))
     }
 
-    /// A conversation of its own, which asks for a summary.
+    /// Asks for a summary.
     pub fn chapter(&self, turns: &[&Turn]) -> Result<String> {
-        let lines: Vec<_> = turns.iter().map(|turn| turn.gist().to_owned()).collect();
-        let (before, after) = &self.frame.aside;
-        Ok(format!(
-            "{before}{}{after}",
-            self.templates
-                .render("chapter", &json!({"lines": self.defused(&lines)}))?
+        let lines: Vec<_> = turns.iter().map(|turn| turn.gist()).collect();
+        self.templates.render("chapter", &json!({"lines": lines}))
+    }
+
+    /// It opens the request, so that it can be read before the player acts.
+    pub fn lead(&self, lead: Option<&Lead>) -> Result<String> {
+        let Some(lead) = lead else {
+            return Ok(String::new());
+        };
+        let listed = |text: &String| Vec::from_iter((!text.is_empty()).then(|| text.clone()));
+        let variables = json!({"pressures": lead.pressures, "places": listed(&lead.place), "cast": lead.cast, "feelings": listed(&lead.feeling), "secrets": lead.secrets, "hooks": lead.hooks, "is_epilogue": lead.is_epilogue});
+        Ok(paragraph(
+            self.guardrails
+                .defuse(&self.templates.render("beat", &variables)?),
         ))
     }
 
@@ -254,8 +265,8 @@ impl Script {
                 + &self.briefed(
                     &action,
                     &Briefing {
-                        recalled: Vec::new(),
                         roll: turn.roll,
+                        ..Briefing::default()
                     },
                 )?;
             scene = self.scene(&news(&record, &ruling.record), &[], None)?;

@@ -10,7 +10,7 @@ use crate::story::{Action, NONE, Record, Story, Trait, prose};
 const OPENING_WORDS: usize = 5;
 const RECENT_TURNS: usize = 4;
 /// The player's character needs a name for others to call.
-const NOT_NAMES: [&str; 3] = ["You", "Player", "The "];
+pub const NOT_NAMES: [&str; 3] = ["You", "Player", "The "];
 
 const INTRODUCTIONS: [&str; 4] = ["are", "re", "is", "as"];
 
@@ -93,15 +93,6 @@ impl Stale {
             )
             .filter(|(_, phrase)| *phrase != NONE)
             .chain([("style", example.style())]);
-        let opening = |phrase: &str| {
-            phrase
-                .split(',')
-                .take(1)
-                .flat_map(|part| part.split(' '))
-                .take(OPENING_WORDS)
-                .collect::<Vec<_>>()
-                .join(" ")
-        };
         let phrases = phrases
             .map(|(rule, phrase)| (rule, opening(phrase)))
             .chain(NOT_NAMES.map(|word| ("player", word.to_owned())))
@@ -166,6 +157,12 @@ impl Stale {
             .map(|(_, phrase)| phrase);
         self.names.iter().chain(phrases).cloned().collect()
     }
+}
+
+/// The first words of `phrase`, by which a copy of it is known.
+pub fn opening(phrase: &str) -> String {
+    let words = phrase.split(',').take(1).flat_map(|part| part.split(' '));
+    words.take(OPENING_WORDS).collect::<Vec<_>>().join(" ")
 }
 
 #[cfg(test)]

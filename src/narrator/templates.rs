@@ -20,7 +20,7 @@ macro_rules! embedded {
     };
 }
 
-const PROMPTS: [(&str, &str); 14] = [
+const PROMPTS: [(&str, &str); 26] = [
     embedded!("prompts/system.md"),
     embedded!("prompts/example.md"),
     embedded!("prompts/opening.md"),
@@ -35,6 +35,18 @@ const PROMPTS: [(&str, &str); 14] = [
     embedded!("prompts/recall.md"),
     embedded!("prompts/dice.md"),
     embedded!("prompts/chapter.md"),
+    embedded!("prompts/beat.md"),
+    embedded!("prompts/director/brief.md"),
+    embedded!("prompts/director/arc.md"),
+    embedded!("prompts/director/characters.md"),
+    embedded!("prompts/director/places.md"),
+    embedded!("prompts/director/beats.md"),
+    embedded!("prompts/director/critic.md"),
+    embedded!("prompts/director/revise.md"),
+    embedded!("prompts/director/heed.md"),
+    embedded!("prompts/director/move.md"),
+    embedded!("prompts/director/reword.md"),
+    embedded!("prompts/director/voice.md"),
 ];
 
 /// A premise to start from.
@@ -67,6 +79,7 @@ pub struct Templates {
     pub(super) narration_grammar: GrammarFile,
     pub(super) picture_grammar: GrammarFile,
     pub(super) chapter_grammar: GrammarFile,
+    pub(super) bible_grammar: GrammarFile,
     pub(super) names: Names,
 }
 
@@ -120,6 +133,7 @@ impl Templates {
             narration_grammar: grammar(embedded!("grammars/narration.gbnf"))?,
             picture_grammar: grammar(embedded!("grammars/picture.gbnf"))?,
             chapter_grammar: grammar(embedded!("grammars/chapter.gbnf"))?,
+            bible_grammar: grammar(embedded!("grammars/bible.gbnf"))?,
             names,
             overridden,
             prompts,

@@ -11,6 +11,7 @@ use super::script::Script;
 use super::{Listener, Narrator, Progress};
 use crate::config::{SamplerSettings, Spread};
 use crate::infer::planner::{Grammar, Planner, Sampler, Stage, Token};
+use crate::story::bible::Bible;
 use crate::story::guards::Guard;
 use crate::story::sound::Sound;
 use crate::story::{Action, Redraw, StepId, Story, Trace};
@@ -40,6 +41,7 @@ pub struct Writer<'a, 'l> {
     pub trace: Trace,
     pub prompter: Option<Prompter>,
     pub sounds: &'a [Sound],
+    pub bible: &'a Bible,
     context: &'a mut Context,
     listener: &'a mut Listener<'l>,
     prose: Sampler,
@@ -74,6 +76,7 @@ impl<'a, 'l> Writer<'a, 'l> {
             planner,
             script,
             context,
+            bible,
             ..
         } = narrator;
         let settings = &script.settings;
@@ -101,6 +104,7 @@ impl<'a, 'l> Writer<'a, 'l> {
             trace: Trace::default(),
             prompter: None,
             sounds: &[],
+            bible,
             tokens: Vec::new(),
             pending: String::new(),
             transcript: Vec::new(),
@@ -324,7 +328,8 @@ impl<'a, 'l> Writer<'a, 'l> {
         }
     }
 
-    fn catch_up(&mut self) -> Result<()> {
+    /// Has the planner read all that is forced.
+    pub fn catch_up(&mut self) -> Result<()> {
         self.encode_pending();
         if self.context.tokens().len() + self.tokens.len() > self.planner.capacity() {
             let (script, planner) = (self.script, &*self.planner);

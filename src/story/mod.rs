@@ -1,6 +1,8 @@
 //! The story as plain data: steps, the changes they make, and the record those add up to.
 
+pub mod bible;
 mod casting;
+mod course;
 pub mod dialogue;
 pub mod dice;
 mod edits;
@@ -21,6 +23,7 @@ mod world;
 use std::sync::Arc;
 
 pub use casting::Part;
+pub use course::{Course, Direction, Length, Plot, Tier};
 pub use edits::Correction;
 pub use look::{Look, Trait};
 pub use proposals::{Aspect, HOOK, Offer, TIME, Values};
@@ -92,6 +95,11 @@ impl Story {
         turns.chunks_exact(CHAPTER_TURNS).map(Vec::from).collect()
     }
 
+    /// The epilogue included. `None` for an endless story.
+    pub fn turns_left(&self) -> Option<usize> {
+        self.record.course().turns_left(self.record.world().turn())
+    }
+
     pub fn head(&self) -> Option<StepId> {
         self.steps.last().map(|step| step.id())
     }
@@ -133,11 +141,7 @@ impl Story {
 
     /// A turn with the edits that follow it, any of which may hold its picture.
     pub fn scene(&self, turn: StepId) -> Vec<StepId> {
-        let later = self
-            .steps
-            .iter()
-            .skip_while(|step| step.id() != turn)
-            .skip(1);
+        let later = self.steps[self.steps.partition_point(|step| step.id() <= turn)..].iter();
         [turn]
             .into_iter()
             .chain(

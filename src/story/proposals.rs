@@ -159,6 +159,9 @@ fn may_change(record: &Record, subject: Option<&Entry>, aspect: Aspect) -> Resul
         (Opens, _) if record.world().hooks().len() >= MOST_HOOKS => {
             "close one of the open hooks first"
         }
+        (Opens, _) if record.course().is_closing(record.world().turn()) => {
+            "the story is too near its end for a new hook"
+        }
         (Now | Opens | Closes, _) => return Ok(()),
         (_, None) => "that needs a character's name",
         (Life | Stance | Wants | Goes | Drops, Some(entry)) if entry.kind != Kind::Character => {

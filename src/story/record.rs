@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use super::prose::words;
 use super::sound::{Sounding, Soundtrack};
-use super::{Look, Shift, Trait, World, names};
+use super::{Course, Length, Look, Plot, Shift, Trait, World, names};
 
 /// Stable for the life of a campaign. Characters and places share one sequence, from 1.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
@@ -64,6 +64,7 @@ pub enum Change {
     Fact(String),
     World(Shift),
     Sound(Sounding),
+    Plot(Plot),
 }
 
 /// Entries stand in the order of their ids.
@@ -73,6 +74,7 @@ pub struct Record {
     entries: Vec<Entry>,
     world: World,
     soundtrack: Soundtrack,
+    course: Course,
     /// Where each merged entry went, since earlier turns still name it.
     merged: BTreeMap<EntryId, EntryId>,
 }
@@ -96,6 +98,10 @@ impl Record {
 
     pub fn soundtrack(&self) -> &Soundtrack {
         &self.soundtrack
+    }
+
+    pub fn course(&self) -> &Course {
+        &self.course
     }
 
     /// The entries that have a look.
@@ -134,6 +140,7 @@ impl Record {
         let line = |change: &Change| match change {
             Change::Style(_) => Some(self.style_line()),
             Change::Fact(fact) => Some(format!("FACT: {fact}")),
+            Change::Plot(Plot::Direction(direction)) => Some(direction.line()),
             Change::Pin(entry) if entry.kind == Kind::Area => None,
             // An area that has just been visited.
             Change::Merge { .. }
@@ -156,7 +163,7 @@ impl Record {
     /// Whether every entry that `change` alters is here.
     pub fn knows_subject_of(&self, change: &Change) -> bool {
         match change {
-            Change::Style(_) | Change::Fact(_) | Change::Pin(_) => true,
+            Change::Style(_) | Change::Fact(_) | Change::Pin(_) | Change::Plot(_) => true,
             Change::Alias { id, .. } | Change::Repin { id, .. } | Change::Rename { id, .. } => {
                 self.position(*id).is_some()
             }
@@ -214,6 +221,7 @@ impl Record {
                 _ if !self.knows_subject_of(change) => {}
                 Change::Sound(sounding) => self.soundtrack.apply(sounding),
                 Change::World(shift) => self.world.apply(shift),
+                Change::Plot(plot) => self.course.apply(plot, self.world.turn()),
                 Change::Style(style) => self.style.clone_from(style),
                 Change::Pin(entry) => {
                     self.world.admit(entry.id, entry.kind);
@@ -318,6 +326,15 @@ impl Entry {
 }
 
 impl Change {
+    /// What is settled before the opening scene. With a `style`, the planner doesn't choose one.
+    pub fn first(style: Option<&str>, length: Length) -> Vec<Self> {
+        let style = style.map(|style| Self::Style(style.to_owned()));
+        style
+            .into_iter()
+            .chain(length.0.map(|_| Self::Plot(Plot::Lasts(length))))
+            .collect()
+    }
+
     /// The entry whose pinned line this change writes or rewrites.
     pub fn pinned(&self) -> Option<EntryId> {
         match self {

@@ -4,6 +4,7 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
+use super::bible::Lead;
 use super::dice::Roll;
 use super::guards::Guard;
 use super::{Calls, Change, Shift, Shot};
@@ -62,6 +63,8 @@ pub struct Turn {
 pub struct Briefing {
     pub recalled: Vec<String>,
     pub roll: Option<Roll>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub lead: Option<Lead>,
 }
 
 /// What the player put in.
@@ -159,6 +162,13 @@ impl Turn {
             Change::World(Shift::Shown(fact)) => Some(fact.as_str()),
             _ => None,
         })
+    }
+
+    pub fn is_epilogue(&self) -> bool {
+        self.briefing
+            .lead
+            .as_ref()
+            .is_some_and(|lead| lead.is_epilogue)
     }
 
     /// The one string that is both printed and spoken.

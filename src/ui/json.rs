@@ -31,6 +31,7 @@ impl<W: Write + Send + 'static> Printer for Json<W> {
                 .map(|last| turn(story.turns().count(), last, story.record()))
                 .into(),
             Event::Picture(id) => json!({"event": "picture", "id": id}),
+            Event::Directed(task) => json!({"event": "director", "task": task}),
             Event::Done(message) => json!({"event": "info", "message": message}),
             Event::Report(sheet) => json!({"event": "info", "message": sheet.text()}),
             Event::Notice(message) => json!({"event": "notice", "message": message}),
@@ -103,7 +104,8 @@ fn turn(number: usize, turn: &Turn, after: &Record) -> Value {
         "recalled_tokens": turn.trace.recalled_tokens,
         "redraws": turn.trace.redraws,
         "changes": after.news(&turn.changes),
-        "sound": turn.calls.sound,
+        "beat": turn.briefing.lead, "is_epilogue": turn.is_epilogue(),
+    "sound": turn.calls.sound,
         "record": record(after),
     })
 }

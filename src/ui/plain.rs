@@ -56,6 +56,7 @@ impl<W: Write + Send + 'static> Printer for Plain<W> {
         self.prompting &= matches!(
             event,
             Event::Notice(_)
+                | Event::Directed(_)
                 | Event::Picture(_)
                 | Event::Painting(_)
                 | Event::Busy(_)
@@ -83,6 +84,9 @@ impl<W: Write + Send + 'static> Printer for Plain<W> {
             Event::Busy(Stage::Loading) if self.interactive => self.say(
                 "Loading the narrator. The first turn takes longest. Type /help for commands.",
             )?,
+            Event::Busy(stage) if self.interactive && stage.is_the_directors() => {
+                self.say(&stage.to_string())?
+            }
             Event::Began {
                 number,
                 action,
@@ -124,6 +128,7 @@ impl<W: Write + Send + 'static> Printer for Plain<W> {
             Event::Takes { .. }
             | Event::Backstage(_)
             | Event::Busy(_)
+            | Event::Directed(_)
             | Event::Draft(_)
             | Event::Painting(_)
             | Event::Picture(_)

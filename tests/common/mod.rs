@@ -17,7 +17,7 @@ use std::time::Duration;
 
 use serde_json::Value;
 use talewright::config::{Home, Layers, Settings};
-use talewright::engine::Setup;
+use talewright::engine::{Pace, Setup};
 use talewright::infer::models::{CATALOG, Catalog, Hub, Shelf};
 use tempfile::TempDir;
 use tiny_planner::Family;
@@ -66,6 +66,7 @@ impl Table {
             "voice.model=off",
             "picture.model=off",
             "memory.model=off",
+            "director.enabled=false",
         ])
     }
 
@@ -111,6 +112,7 @@ impl Table {
             layers,
             home: self.as_home(),
             planner: self.planner(),
+            pace: Pace::Idle,
             voice: None,
             painter: None,
             memory: None,

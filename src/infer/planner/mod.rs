@@ -5,6 +5,7 @@
 
 mod backend;
 mod chat_template;
+mod interrupt;
 mod sampling;
 mod snapshots;
 mod vocabulary;
@@ -25,6 +26,7 @@ use llama_cpp_sys_2::{LLAMA_FLASH_ATTN_TYPE_AUTO, LLAMA_FLASH_ATTN_TYPE_DISABLED
 
 pub use backend::{Device, devices, processor_features};
 pub use chat_template::ChatTemplate;
+pub use interrupt::{Interrupt, Interrupted};
 pub use sampling::{Grammar, Sampler, Stage};
 pub use snapshots::Snapshots;
 pub use vocabulary::Vocabulary;
@@ -32,7 +34,7 @@ pub use vocabulary::Vocabulary;
 use super::cores;
 
 /// Tokens read at once. A read can only be cancelled, or yield the cores, between batches.
-const BATCH: usize = 32;
+pub const BATCH: usize = 32;
 /// Each holds a hybrid model's recurrent state: 50 MiB at 4B.
 const MOST_BOOKMARKS: usize = 6;
 
@@ -46,6 +48,10 @@ self_cell::self_cell! {
 
 pub struct Planner {
     llama: Llama,
+    /// llama.cpp points into it, so it is dropped after `llama`.
+    interrupt: Interrupt,
+    /// Whether an interrupt has left the state halfway through a batch.
+    is_torn: bool,
     /// Tells this model file from any other, and from itself once rewritten.
     identity: String,
     threads: i32,
@@ -109,20 +115,38 @@ impl Planner {
             threads as i32
         };
         let context = context.min(model.n_ctx_train());
-        Self::start(Arc::new(model), identity, context, threads)
+        Self::start(
+            Arc::new(model),
+            identity,
+            context,
+            threads,
+            Interrupt::default(),
+        )
     }
 
     /// Another planner on the same weights, which has read nothing and takes at least `capacity` tokens.
     pub fn twin(&self, capacity: usize) -> Result<Self> {
+        self.yielding_twin(capacity, Interrupt::default())
+    }
+
+    /// A twin whose reads fail with [`Interrupted`] as soon as `interrupt` is raised. It goes on from its last hold.
+    pub fn yielding_twin(&self, capacity: usize, interrupt: Interrupt) -> Result<Self> {
         Self::start(
             self.llama.borrow_owner().clone(),
             self.identity.clone(),
             capacity as u32,
             self.threads,
+            interrupt,
         )
     }
 
-    fn start(model: Arc<LlamaModel>, identity: String, context: u32, threads: i32) -> Result<Self> {
+    fn start(
+        model: Arc<LlamaModel>,
+        identity: String,
+        context: u32,
+        threads: i32,
+        interrupt: Interrupt,
+    ) -> Result<Self> {
         let backend = backend::get()?;
         // On a processor, flash attention takes batches under 64 a token at a time, and is the slower for it.
         let flash = if backend.supports_gpu_offload() {
@@ -137,15 +161,19 @@ impl Planner {
             .with_n_ubatch(BATCH as u32)
             .with_n_threads(threads)
             .with_n_threads_batch(threads);
-        let llama =
-            Llama::try_new(model, |model| model.new_context(backend, params)).map_err(|_| {
-                anyhow!(
-                    "can't make room for the planner's context; lower planner.context: {}",
-                    backend::take_errors()
-                )
-            })?;
+        let llama = Llama::try_new(model, |model| {
+            model.new_context(backend, interrupt.watched_by(params))
+        })
+        .map_err(|_| {
+            anyhow!(
+                "can't make room for the planner's context; lower planner.context: {}",
+                backend::take_errors()
+            )
+        })?;
         Ok(Self {
             llama,
+            interrupt,
+            is_torn: false,
             identity,
             threads,
             cached: Vec::new(),
@@ -191,7 +219,7 @@ impl Planner {
     /// Forgets whatever `tokens` don't begin with, and gives the number still read.
     pub fn keep_shared(&mut self, tokens: &[Token]) -> Result<usize> {
         let shared = self.shared_length(tokens);
-        if shared < self.cached.len() {
+        if shared < self.cached.len() || self.is_torn {
             self.rewind(shared)?;
         }
         Ok(self.cached.len())
@@ -330,7 +358,7 @@ impl Planner {
                 context.clear_kv_cache_seq(Some(0), Some(kept as u32), None)
             })?;
         self.cached.truncate(kept);
-        self.has_logits = false;
+        (self.has_logits, self.is_torn) = (false, false);
         if !cut {
             self.forget();
         }
@@ -360,6 +388,11 @@ impl Planner {
             .llama
             .with_dependent_mut(|_, context| context.decode(&mut batch))
         {
+            if self.interrupt.lower() {
+                // Mending it takes milliseconds that the player would wait for.
+                (self.is_torn, self.has_logits, _) = (true, false, backend::take_errors());
+                return Err(Interrupted.into());
+            }
             self.forget();
             return Err(anyhow!(
                 "the planner failed ({error}): {}",

@@ -73,6 +73,7 @@ pub fn layer_norm(scope: &Scope, epsilon: f64) -> Result<LayerNorm> {
 pub struct Upsample {
     conv: Conv1d,
     outputs: usize,
+    stride: usize,
     padding: usize,
 }
 
@@ -101,8 +102,14 @@ impl Upsample {
         Ok(Self {
             conv,
             outputs,
+            stride,
             padding: node.attribute("pads")?,
         })
+    }
+
+    /// The rows of input, to each side, that this many rows of output depend on.
+    pub fn margin(&self, rows: usize) -> usize {
+        (rows + self.padding).div_ceil(self.stride)
     }
 
     pub fn forward(&self, x: &Tensor, activation: Activation) -> Result<Tensor> {

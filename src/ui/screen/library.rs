@@ -8,7 +8,7 @@ use super::input::InputLine;
 use crate::campaign::{Name, Saves, Summary};
 use crate::config::SamplerSettings;
 use crate::narrator::Starter;
-use crate::story::prose;
+use crate::story::{Change, Length, prose};
 
 /// A typed premise names its campaign with about this many characters.
 const TITLE_COLUMNS: usize = 32;
@@ -22,6 +22,7 @@ pub struct Library {
     pub chosen: usize,
     pub line: InputLine,
     pub remark: Option<String>,
+    pub length: Length,
     sampler: SamplerSettings,
 }
 
@@ -35,7 +36,12 @@ pub enum Task {
 }
 
 impl Library {
-    pub fn new(saves: Saves, starters: Vec<Starter>, sampler: SamplerSettings) -> Self {
+    pub fn new(
+        saves: Saves,
+        starters: Vec<Starter>,
+        length: Length,
+        sampler: SamplerSettings,
+    ) -> Self {
         let mut library = Self {
             saves,
             campaigns: Vec::new(),
@@ -44,6 +50,7 @@ impl Library {
             chosen: 0,
             line: InputLine::new(Vec::new()),
             remark: None,
+            length,
             sampler,
         };
         library.reload(None);
@@ -110,6 +117,13 @@ impl Library {
                 self.chosen = (self.chosen + 1).min(count.saturating_sub(1))
             }
             (Task::Browse, Some(key), name) => return self.browse(key, name),
+            (Task::Start, Some(KeyCode::Tab), _) => {
+                let mut later = Length::NAMED
+                    .into_iter()
+                    .map(|(_, length)| length)
+                    .skip_while(|length| *length != self.length);
+                self.length = later.nth(1).unwrap_or_default();
+            }
             (Task::Start, Some(KeyCode::Enter), _) => return self.start(),
             (Task::Rename | Task::Copy, Some(KeyCode::Enter), Some(name)) => {
                 let new: Name = self.line.text().parse()?;
@@ -181,8 +195,12 @@ impl Library {
             None => return Ok(None),
         };
         let name = self.saves.unused(&title)?;
-        self.saves
-            .create(&name, premise, style, self.sampler.seed())?;
+        self.saves.create(
+            &name,
+            premise,
+            Change::first(style, self.length),
+            self.sampler.seed(),
+        )?;
         Ok(Some(Wish::Open(name)))
     }
 }

@@ -40,6 +40,7 @@ pub fn draw(frame: &mut Frame, library: &mut Library, common: &mut Common) {
             &[
                 ("Enter", "begin"),
                 ("↑↓", "choose"),
+                ("Tab", "length"),
                 ("Esc", "campaigns"),
                 ("^C", "quit"),
             ],
@@ -71,9 +72,9 @@ pub fn draw(frame: &mut Frame, library: &mut Library, common: &mut Common) {
     ]));
 
     let title = if library.task == Task::Start {
-        "  Choose a story"
+        format!("  Choose a story ({})", library.length)
     } else {
-        "  Campaigns"
+        "  Campaigns".to_owned()
     };
     let title = Line::from(vec![
         Span::styled("Talewright", theme.accent()),

@@ -128,6 +128,7 @@ impl Screen {
         let library = Library::new(
             saves.clone(),
             starters(&setup.home)?,
+            setup.settings.director.length.parse()?,
             setup.settings.sampler.clone(),
         );
         let pictures = Pictures::new(picker, move |picture| {

@@ -82,7 +82,6 @@ pub fn wrapped(marker: &str, text: &str, width: u16, style: Style) -> Vec<Line<'
 /// What the planner is doing, with a bar only where the amount is really known.
 pub fn describe(stage: Stage) -> String {
     match stage {
-        Stage::Loading => "Loading the narrator…".to_owned(),
         Stage::Reading { done, total } => {
             let filled = 12 * done / total.max(1);
             format!(
@@ -91,8 +90,6 @@ pub fn describe(stage: Stage) -> String {
                 "░".repeat(12 - filled)
             )
         }
-        Stage::Narrating => "Narrating…".to_owned(),
-        Stage::Staging => "Setting the scene…".to_owned(),
-        Stage::Ready => String::new(),
+        stage => stage.to_string(),
     }
 }

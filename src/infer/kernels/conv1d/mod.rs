@@ -90,6 +90,10 @@ impl Conv1d {
         })
     }
 
+    pub fn padding(&self) -> usize {
+        self.geometry.config.padding
+    }
+
     /// `conv(prelude(x)) + residual`, from `[time, inputs]` to `[new time, outputs]`.
     pub fn fused(
         &self,

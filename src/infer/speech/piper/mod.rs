@@ -135,17 +135,23 @@ impl Piper {
         let lengths = self.durations.forward(&hidden, starts)?;
         let frames =
             |length: f32| (length * scales.length_scale).ceil().clamp(1.0, 1000.0) as usize;
-        let owners = (0u32..)
+        // In one plain pass: at this size candle's own ops wake a second pool of threads, which spin against the kernels'.
+        let (channels, mut prior) = (mean.dim(1)?, Vec::new());
+        for ((mean, deviation), length) in mean
+            .to_vec2::<f32>()?
+            .iter()
+            .zip(deviation.to_vec2::<f32>()?)
             .zip(lengths)
-            .flat_map(|(id, length)| std::iter::repeat_n(id, frames(length)));
-        let owners = Tensor::from_iter(owners, hidden.device())?;
-        let mean = mean.embedding(&owners)?; // [frames, channels]
-        let noise = Tensor::from_vec(
-            noise(mean.elem_count(), scales.noise_scale),
-            mean.shape(),
-            mean.device(),
-        )?;
-        let prior = (mean + noise * deviation.embedding(&owners)?)?;
+        {
+            let gaussians = mean.iter().zip(&deviation).cycle();
+            prior.extend(
+                noise(frames(length) * channels, scales.noise_scale)
+                    .into_iter()
+                    .zip(gaussians)
+                    .map(|(noise, (mean, deviation))| mean + noise * deviation),
+            );
+        }
+        let prior = Tensor::from_vec(prior, ((), channels), hidden.device())?; // [frames, channels]
         self.vocoder.forward(&self.flow.reverse(prior)?)
     }
 }

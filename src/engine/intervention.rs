@@ -1,0 +1,208 @@
+//! The player as the author: the story's length, directions, sequels, the bible as a file, and their own pictures.
+
+use std::io::Write;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, bail};
+
+use super::play::{Play, last_turn};
+use super::{Event, Pace, Sheet};
+use crate::campaign::MediaKind;
+use crate::config::read_text;
+use crate::media::own_picture;
+use crate::story::bible::{Bible, Plan};
+use crate::story::{Action, Change, Direction, Edit, Length, Manner, Plot, Refusal, Step, prose};
+
+const SEQUEL: &str = "Some time passes, and new trouble finds me.";
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Intervention {
+    Length(Length),
+    Direct(Direction),
+    /// With a premise, or with none.
+    Sequel(String),
+    /// Tells how far the plan has come, and nothing that is in it.
+    Progress,
+    Spoilers,
+    FinishBible,
+    SaveBible(PathBuf),
+    LoadBible(PathBuf),
+    Picture(PathBuf),
+}
+
+impl Play<'_> {
+    pub(super) fn intervene(&mut self, intervention: Intervention) -> Result<()> {
+        use Intervention::*;
+        if !self.narrator.settings().director.enabled
+            && !matches!(intervention, Length(_) | Direct(_) | Sequel(_) | Picture(_))
+        {
+            bail!(Refusal::from(
+                "there is no bible, since director.enabled = false"
+            ));
+        }
+        last_turn(self.story)?;
+        match intervention {
+            Length(length) => {
+                self.plot(Plot::Lasts(length))?;
+                self.done(
+                    &self
+                        .story
+                        .record()
+                        .course()
+                        .last_turn
+                        .map_or("The story has no end.".to_owned(), |last| {
+                            format!("The story ends with turn {last}.")
+                        }),
+                )
+            }
+            Direct(direction) => self.direct(direction),
+            Sequel(premise) => self.sequel(if premise.is_empty() { SEQUEL } else { &premise }),
+            Progress => {
+                let plan = self.backroom().plan()?;
+                self.done(&format!("{} The bible gives away the plot and every secret. To read it anyway: /bible spoilers", progress(&plan, self)))
+            }
+            Spoilers => {
+                let text = self.bible_file()?;
+                self.table.emit(Event::Report(Sheet::of_text(
+                    "The bible",
+                    text.lines().map(String::from),
+                )));
+                Ok(())
+            }
+            FinishBible => self
+                .finish_plan()
+                .and_then(|()| self.done("The bible is up to date.")),
+            SaveBible(file) => {
+                let text = self.bible_file()?;
+                let written = std::fs::File::create_new(&file)
+                    .and_then(|mut new| new.write_all(text.as_bytes()));
+                written
+                    .map_err(|error| Refusal(format!("can't write {}: {error}", file.display())))?;
+                self.done(&format!(
+                    "Saved, with its spoilers. When you have edited it: /bible load {}",
+                    file.display()
+                ))
+            }
+            LoadBible(file) => self.load_bible(&file),
+            Picture(file) => self.hang(&file),
+        }
+    }
+
+    fn direct(&mut self, direction: Direction) -> Result<()> {
+        let answer = if direction.lifts_the_others() {
+            "Your directions are lifted."
+        } else {
+            "The narrator follows that from the next turn on. /direct none lifts it."
+        };
+        self.plot(Plot::Direction(direction))?;
+        if self.pace != Pace::Idle {
+            self.finish_plan()?;
+        }
+        self.done(answer)
+    }
+
+    fn sequel(&mut self, premise: &str) -> Result<()> {
+        if self.story.turns_left() != Some(0) {
+            bail!(Refusal::from(
+                "this story hasn't ended; /length 3 ends it in three turns"
+            ));
+        }
+        let mut story = self.story.clone();
+        self.push_edit(
+            &mut story,
+            vec![Change::Plot(Plot::Sequel(premise.to_owned()))],
+        )?;
+        self.take_turn(story, Action::new(Manner::Story, premise))
+    }
+
+    fn bible_file(&mut self) -> Result<String> {
+        let plan = self.backroom().plan()?;
+        if plan.bible.arc.is_empty() {
+            bail!(Refusal::from(
+                "nothing is planned yet; /bible finish waits for the director"
+            ));
+        }
+        Ok(format!(
+            "# {}\n# Beats that are past can't change. Leave each id as it is, and give a new beat none.\n\n{}",
+            progress(&plan, self),
+            toml::to_string(&plan.bible)?
+        ))
+    }
+
+    fn load_bible(&mut self, file: &Path) -> Result<()> {
+        let refusal = |why: anyhow::Error| Refusal(format!("{why:#}"));
+        let text = read_text(file).map_err(refusal)?;
+        let bible = parse(&text)
+            .with_context(|| format!("{} doesn't parse", file.display()))
+            .map_err(refusal)?;
+        let flaws = self
+            .backroom()
+            .plan()?
+            .bible
+            .succeeded_by(bible.clone(), self.story)
+            .flaws(self.story);
+        if !flaws.is_empty() {
+            bail!(Refusal(format!(
+                "in {}, {}",
+                file.display(),
+                flaws[..flaws.len().min(5)].join("; ")
+            )));
+        }
+        self.plot(Plot::Bible(bible.into()))?;
+        let plan = self.backroom().plan()?;
+        self.backroom().keep(&plan)?;
+        self.done("The story follows your bible from here on.")
+    }
+
+    /// With a step of its own, so that undoing brings the painted picture back.
+    fn hang(&mut self, file: &Path) -> Result<()> {
+        let png = own_picture(file).map_err(|why| Refusal(format!("{why:#}")))?;
+        let (mut story, id) = (self.story.clone(), self.next_id(self.story)?);
+        story.push(Step::Edit(Edit {
+            id,
+            changes: Vec::new(),
+        }));
+        self.campaign
+            .lock()
+            .commit_with(&story, None, &[(id, MediaKind::Picture, png)])?;
+        *self.story = story.clone();
+        self.table.emit(Event::Moved(story));
+        self.table.emit(Event::Picture(id));
+        self.done("This turn has your picture.")
+    }
+
+    fn plot(&mut self, plot: Plot) -> Result<()> {
+        let mut story = self.story.clone();
+        self.push_edit(&mut story, vec![Change::Plot(plot)])?;
+        self.commit(story, None, Event::Moved)
+    }
+}
+
+fn progress(plan: &Plan, play: &Play) -> String {
+    let due: Vec<_> = plan.due.iter().map(|task| task.word()).collect();
+    let due = if due.is_empty() {
+        String::new()
+    } else {
+        format!(" Still to do: {}.", due.join(", "))
+    };
+    format!(
+        "{} of {} beats are past.{due}",
+        plan.bible.divide(play.story).0.len(),
+        plan.bible.beats.len()
+    )
+}
+
+/// Each text becomes one line, as if it had been typed.
+fn parse(text: &str) -> Result<Bible> {
+    fn tidy(value: &mut serde_json::Value) -> Result<(), Refusal> {
+        match value {
+            serde_json::Value::String(text) => prose::typed(text).map(|line| *text = line),
+            serde_json::Value::Array(items) => items.iter_mut().try_for_each(tidy),
+            serde_json::Value::Object(fields) => fields.values_mut().try_for_each(tidy),
+            _ => Ok(()),
+        }
+    }
+    let mut value = serde_json::to_value(toml::from_str::<Bible>(text)?)?;
+    tidy(&mut value)?;
+    Ok(serde_json::from_value(value)?)
+}
