@@ -551,3 +551,32 @@ fn tell_makes_a_valid_bible_on_random_weights_and_a_campaign_that_plays_on() {
         );
     }
 }
+
+#[test]
+fn retries_undos_and_changes_of_length_keep_the_plot_in_step() {
+    let table = terse();
+    table.begin("sea", &format!("I wait.\n{}/retry\n", load(&table)));
+    let (story, plan) = saved(&table, "sea");
+    assert_eq!(plan.bible.divide(&story).0.len(), 1);
+    let play = |input: &str| {
+        (
+            table.events(&["play", "sea"], input),
+            saved(&table, "sea").0,
+        )
+            .1
+    };
+    assert_eq!(play("/length 2\n/retry\n").turns_left(), Some(2));
+    assert_eq!(play("I wait.\nI wait.\n/sequel\n").turns_left(), Some(3));
+    assert_eq!(play("/undo\n").turns_left(), Some(0));
+    assert_eq!(
+        play("/sequel Again.\n/retry\n/undo\n").turns_left(),
+        Some(0)
+    );
+    let longer = play("/length chapter\nI wait.\nI wait.\nI wait.\nI wait.\n");
+    assert!(
+        longer
+            .turns()
+            .skip(4)
+            .any(|turn| turn.briefing.lead.is_some())
+    );
+}

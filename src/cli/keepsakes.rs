@@ -87,7 +87,7 @@ fn campaign_for(
                     != Default::default(),
                 story.record().course(),
             );
-            let is_untouched = course.length == length && course.last_turn == length.0;
+            let is_untouched = course.sequels.is_empty() && course.last_turn == length.0;
             anyhow::Ok(
                 (is_told || story.last_turn().is_none())
                     && is_untouched
@@ -95,7 +95,13 @@ fn campaign_for(
                     && seed.is_none_or(|seed| seed == story.seed),
             )
         };
-        name.to_string().starts_with(wanted) && saves.read(name).and_then(same).unwrap_or(false)
+        let is_named = name.to_string().strip_prefix(wanted).is_some_and(|rest| {
+            rest.is_empty()
+                || rest
+                    .strip_prefix(' ')
+                    .is_some_and(|number| number.parse::<u32>().is_ok())
+        });
+        is_named && saves.read(name).and_then(same).unwrap_or(false)
     };
     if let Some(name) = saves.names()?.into_iter().find(is_same) {
         return Ok((name.clone(), saves.play(&name)?));
@@ -168,11 +174,15 @@ fn write(
         } else {
             indicatif::ProgressBar::new(total as u64)
         };
+        let note = |trouble: anyhow::Error| progress(&format!("Note: {trouble:#}"));
         let mixdown = || {
-            Ok(Mixdown::new(
-                Library::for_settings(&settings, &app.home)?,
+            Mixdown::new(
+                Library::for_settings(&settings, &app.home)
+                    .map_err(note)
+                    .unwrap_or_default(),
                 settings.sound.volume,
-            ))
+                note,
+            )
         };
         let files = keepsake.write(&book, mixdown, &mut |turn| bar.set_position(turn as u64));
         bar.finish_and_clear();

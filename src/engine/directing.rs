@@ -200,10 +200,7 @@ impl Play<'_> {
         plan.is_polished = true;
         let polished = serde_json::to_vec(&plan)?;
         plans.extend(draft.head().map(|head| (head, MediaKind::Plan, polished)));
-        self.campaign.lock().commit_with(&draft, None, &plans)?;
-        *self.story = draft.clone();
-        self.table.emit(Event::Moved(draft));
-        Ok(())
+        self.commit(draft, None, &plans, Event::Moved)
     }
 }
 

@@ -10,8 +10,10 @@ use super::{Event, Pace, Sheet};
 use crate::campaign::MediaKind;
 use crate::config::read_text;
 use crate::media::own_picture;
-use crate::story::bible::{Bible, Plan};
-use crate::story::{Action, Change, Direction, Edit, Length, Manner, Plot, Refusal, Step, prose};
+use crate::story::bible::{BeatId, Bible, Plan};
+use crate::story::{
+    Action, Change, Direction, Edit, Length, Manner, Plot, Refusal, Step, StepId, prose,
+};
 
 const SEQUEL: &str = "Some time passes, and new trouble finds me.";
 
@@ -135,12 +137,26 @@ impl Play<'_> {
         let bible = parse(&text)
             .with_context(|| format!("{} doesn't parse", file.display()))
             .map_err(refusal)?;
-        let flaws = self
-            .backroom()
-            .plan()?
-            .bible
+        if self.story.turns_left() == Some(0) {
+            bail!(Refusal::from(
+                "the story has ended; begin its /sequel first"
+            ));
+        }
+        let old = self.backroom().plan()?.bible;
+        let mut flaws = old
             .succeeded_by(bible.clone(), self.story)
             .flaws(self.story);
+        let reached = old.divide(self.story).0.last().map(|beat| beat.act);
+        let too_late = bible
+            .beats
+            .iter()
+            .find(|beat| Some(beat.act) < reached && beat.id == BeatId::default());
+        flaws.extend(too_late.map(|beat| {
+            format!(
+                "there is a new beat in the {}, which is past",
+                beat.act.word()
+            )
+        }));
         if !flaws.is_empty() {
             bail!(Refusal(format!(
                 "in {}, {}",
@@ -154,27 +170,33 @@ impl Play<'_> {
         self.done("The story follows your bible from here on.")
     }
 
-    /// With a step of its own, so that undoing brings the painted picture back.
     fn hang(&mut self, file: &Path) -> Result<()> {
         let png = own_picture(file).map_err(|why| Refusal(format!("{why:#}")))?;
+        let id = self.picture_step(Some(png))?;
+        self.table.emit(Event::Picture(id));
+        self.done("This turn has your picture.")
+    }
+
+    /// A step that is only for another picture, so that undoing brings the last one back.
+    pub(super) fn picture_step(&mut self, png: Option<Vec<u8>>) -> Result<StepId> {
         let (mut story, id) = (self.story.clone(), self.next_id(self.story)?);
         story.push(Step::Edit(Edit {
             id,
             changes: Vec::new(),
         }));
-        self.campaign
-            .lock()
-            .commit_with(&story, None, &[(id, MediaKind::Picture, png)])?;
-        *self.story = story.clone();
-        self.table.emit(Event::Moved(story));
-        self.table.emit(Event::Picture(id));
-        self.done("This turn has your picture.")
+        self.commit(
+            story,
+            None,
+            png.map(|png| (id, MediaKind::Picture, png)).as_slice(),
+            Event::Moved,
+        )
+        .map(|()| id)
     }
 
     fn plot(&mut self, plot: Plot) -> Result<()> {
         let mut story = self.story.clone();
         self.push_edit(&mut story, vec![Change::Plot(plot)])?;
-        self.commit(story, None, Event::Moved)
+        self.commit(story, None, &[], Event::Moved)
     }
 }
 

@@ -13,8 +13,8 @@ use crate::media::{Reading, picture_prompt};
 use crate::narrator::{Cue, Narrator, Progress};
 use crate::story::dice::Roll;
 use crate::story::{
-    Action, Calls, Change, Correction, Edit, Manner, Refusal, Ruling, Step, StepId, Story, Trace,
-    Turn,
+    Action, Calls, Change, Correction, Edit, Length, Manner, Plot, Refusal, Ruling, Step, StepId,
+    Story, Trace, Turn,
 };
 
 pub struct Play<'a> {
@@ -76,6 +76,16 @@ impl Play<'_> {
                 Ok(())
             }
             Command::Redraw => {
+                // A step with no changes holds the player's own picture, which is kept.
+                if self.studio.has_painter()
+                    && self
+                        .story
+                        .steps()
+                        .last()
+                        .is_some_and(|step| step.changes().is_empty())
+                {
+                    self.picture_step(None)?;
+                }
                 self.studio
                     .redraw(self.campaign, self.story, last_turn(self.story)?)
             }
@@ -123,7 +133,7 @@ impl Play<'_> {
 
     /// Tells, saves and shows the turn that follows `story`.
     pub(super) fn take_turn(&mut self, mut story: Story, action: Action) -> Result<()> {
-        Backroom {
+        let plan = Backroom {
             narrator: self.narrator,
             campaign: self.campaign,
             story: &story,
@@ -151,8 +161,28 @@ impl Play<'_> {
                 reading.as_ref(),
             )
             .and_then(|turn| {
+                // The plan that has a beat goes with the turn that begins it, whatever later becomes of the steps before.
+                let has_beat = turn
+                    .briefing
+                    .lead
+                    .as_ref()
+                    .is_some_and(|lead| !lead.beats.is_empty());
+                let plan = has_beat.then(|| serde_json::to_vec(&plan)).transpose()?;
+                let before_sequel = match story.steps() {
+                    [.., ending, last]
+                        if matches!(last.changes(), [Change::Plot(Plot::Sequel(_))]) =>
+                    {
+                        Some(ending.id())
+                    }
+                    _ => None,
+                };
                 story.push(Step::from(turn));
-                self.commit(story, None, Event::Told)
+                self.commit(
+                    story,
+                    before_sequel,
+                    plan.map(|json| (id, MediaKind::Plan, json)).as_slice(),
+                    Event::Told,
+                )
             });
         saved.inspect_err(|_| self.table.speaker.hush())?;
         self.studio.keep_reading(self.campaign, reading, id);
@@ -202,11 +232,17 @@ impl Play<'_> {
     /// Edits made since the last turn come along, unless they were about someone whom it introduced.
     fn retry(&mut self) -> Result<()> {
         let (mut earlier, edits) = self.story.before_last_turn();
-        let (edits, left): (Vec<_>, Vec<_>) = edits
+        let (mut edits, left): (Vec<_>, Vec<_>) = edits
             .into_iter()
             .partition(|change| earlier.record().knows_subject_of(change));
         if !left.is_empty() {
             self.table.emit(Event::Notice("Your edits of the pins that this turn made stay with the old take; /take goes back to it".to_owned()));
+        }
+        // A length now counts from one turn earlier.
+        for change in &mut edits {
+            if let Change::Plot(Plot::Lasts(Length(Some(turns)))) = change {
+                *turns = turns.saturating_add(1);
+            }
         }
         self.push_edit(&mut earlier, edits)?;
         self.take_turn(earlier, last_turn(self.story)?.action.clone())
@@ -239,13 +275,18 @@ impl Play<'_> {
             ..old.clone()
         }));
         self.push_edit(&mut story, edits)?;
-        self.commit(story, self.story.head(), Event::Moved)?;
+        self.commit(story, self.story.head(), &[], Event::Moved)?;
         if let Some(png) = picture {
             self.campaign.lock().attach(id, MediaKind::Picture, &png)?;
             self.table.emit(Event::Picture(id));
         }
-        self.studio
-            .complete(self.campaign, self.story, last_turn(self.story)?, true)?;
+        self.studio.complete(
+            self.campaign,
+            self.story,
+            last_turn(self.story)?,
+            self.story.record(),
+            true,
+        )?;
         self.announce_takes()
     }
 
@@ -255,7 +296,7 @@ impl Play<'_> {
             .iter()
             .try_for_each(|change| sounds::check(change, self.studio))?;
         self.push_edit(&mut story, changes.clone())?;
-        self.commit(story, None, Event::Moved)?;
+        self.commit(story, None, &[], Event::Moved)?;
         self.studio.soundscape.cue(&changes, "");
         let record = self.story.record();
         let sounds = changes
@@ -294,9 +335,10 @@ impl Play<'_> {
         &mut self,
         story: Story,
         replaces: Option<StepId>,
+        media: &[(StepId, MediaKind, Vec<u8>)],
         announce: fn(Story) -> Event,
     ) -> Result<()> {
-        self.campaign.lock().commit(&story, replaces)?;
+        self.campaign.lock().commit_with(&story, replaces, media)?;
         *self.story = story.clone();
         self.table.emit(announce(story));
         Ok(())

@@ -97,6 +97,10 @@ impl Studio {
         }
     }
 
+    pub fn has_painter(&self) -> bool {
+        self.easel.is_some()
+    }
+
     pub fn voices(&self) -> &[String] {
         &self.voices
     }
@@ -172,15 +176,18 @@ impl Studio {
     /// Reads the last turn aloud again, and makes whatever media a kill cut short.
     pub fn resume(&self, campaign: &Shared, story: &Story) -> Result<()> {
         let mut latest = story.turns().rev().take(TURNS_BEHIND).enumerate();
-        latest.try_for_each(|(age, turn)| self.complete(campaign, story, turn, age == 0))
+        latest.try_for_each(|(age, turn)| {
+            self.complete(campaign, story, turn, story.record(), age == 0)
+        })
     }
 
-    /// Makes the media that a saved turn lacks.
+    /// Makes the media that a saved turn lacks. `record` says who speaks in it.
     pub fn complete(
         &self,
         campaign: &Shared,
         story: &Story,
         turn: &Turn,
+        record: &Record,
         aloud: bool,
     ) -> Result<()> {
         if campaign.lock().picture(&story.scene(turn.id))?.is_none() {
@@ -198,7 +205,7 @@ impl Studio {
             Ok(Some(sentences)) => cue.play_all(&sentences)?,
             // A damaged recording is as good as none.
             Ok(None) | Err(_) => {
-                let reading = reader.begin(cue, story.record());
+                let reading = reader.begin(cue, record);
                 reading.push(turn.narration());
                 self.keep_reading(campaign, Some(reading), turn.id);
             }
@@ -234,13 +241,15 @@ pub fn finish_media(
         (MediaKind::Speech, crew.voice.is_some()),
         (MediaKind::Picture, crew.painter.is_some()),
     ];
-    let (mut crew, mut studio) = (Some(crew), None);
+    let (mut crew, mut studio, mut record) = (Some(crew), None, Record::default());
     let table = Table::new(Speaker::default(), move |event| {
         if let Event::Notice(message) = event {
             notice(message)
         }
     });
-    for (number, turn) in (1..).zip(story.turns()) {
+    for step in story.steps() {
+        record.apply(step.changes());
+        let Some(turn) = step.turn() else { continue };
         let mut is_whole = true;
         for (kind, is_wanted) in wanted {
             is_whole &= !is_wanted || campaign.lock().has(&story.scene(turn.id), kind)?;
@@ -248,8 +257,8 @@ pub fn finish_media(
         if !is_whole {
             studio = studio.or_else(|| Some(Studio::open(&table, crew.take()?)));
             let Some(studio) = &studio else { break };
-            watch(number);
-            studio.complete(campaign, story, turn, false)?;
+            watch(record.world().turn());
+            studio.complete(campaign, story, turn, &record, false)?;
             studio.wait_while(|| true);
         }
     }

@@ -12,13 +12,12 @@ use crate::engine::saved_speech;
 use crate::media::{Clip, Mixdown};
 use crate::story::{CHAPTER_TURNS, Record};
 
-/// Before and after each narration. The first gives a place's sound time to arrive, and an action time to be read.
+/// Before and after each narration. The first gives a place's sound time to arrive.
 const LEAD_IN: Duration = Duration::from_millis(1500);
 const TAIL: Duration = Duration::from_millis(700);
 /// After the last, for the sound to fade.
 const FADE_OUT: Duration = Duration::from_secs(3);
-/// For a turn with no speech.
-const READING_A_WORD: Duration = Duration::from_millis(350);
+const READING_A_WORD: Duration = Duration::from_millis(300);
 /// Its sizes are 32 bits.
 const LONGEST_WAV: Duration = Duration::from_secs(6 * 3600);
 
@@ -62,7 +61,7 @@ pub fn write(
         book.pages.iter().any(has_speech),
         "no turn has any speech, and there is no voice to make it; `talewright doctor` says why"
     );
-    let slots = timetable(book)?;
+    let slots = timetable(book, |_| Duration::ZERO)?;
     if let Some((_, encoder, name)) = ENCODERS.iter().find(|(known, ..)| *known == extension) {
         write_notes(book, &slots, scratch)?;
         ffmpeg::run(scratch, &[SOUND_IN, NOTES_IN, encoder, name], |pipe| {
@@ -95,19 +94,16 @@ pub fn write(
     Ok(file)
 }
 
-pub fn timetable(book: &Book) -> Result<Vec<Slot>> {
+/// A turn may need a longer `lead_in` than the usual.
+pub fn timetable(book: &Book, lead_in: impl Fn(&Page) -> Duration) -> Result<Vec<Slot>> {
     let mut now = Duration::ZERO;
     let slot = |page: &Page| {
         let mut lengths = book.spoken(page)?;
         if lengths.is_empty() {
-            lengths.extend(
-                page.sentences
-                    .iter()
-                    .map(|sentence| READING_A_WORD * sentence.split(' ').count() as u32),
-            );
+            lengths.extend(page.sentences.iter().map(|sentence| reading_time(sentence)));
         }
         let start = now;
-        let sentences = [LEAD_IN]
+        let sentences = [LEAD_IN.max(lead_in(page))]
             .into_iter()
             .chain(lengths)
             .map(|length| {
@@ -127,6 +123,10 @@ pub fn timetable(book: &Book) -> Result<Vec<Slot>> {
         })
     };
     book.pages.iter().map(slot).collect()
+}
+
+pub fn reading_time(text: &str) -> Duration {
+    READING_A_WORD * text.split(' ').count() as u32
 }
 
 /// The title and the chapters, in ffmpeg's metadata form, as `notes.txt`.
@@ -204,7 +204,7 @@ fn mix(
         {
             record.apply(step.changes());
         }
-        mixdown.follow(&record)?;
+        mixdown.follow(&record);
         play(&mut mixdown, slot.start, slot.sentences[0])?;
         let speech = saved_speech(book.campaign, page.turn.id)
             .with_context(|| format!("in turn {}", page.number))?;

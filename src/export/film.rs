@@ -7,7 +7,7 @@ use std::time::Duration;
 use anyhow::Result;
 use image::{Rgb, RgbImage};
 
-use super::audiobook::{SOUND_IN, Slot, pipe_sound, timetable, write_notes};
+use super::audiobook::{SOUND_IN, Slot, pipe_sound, reading_time, timetable, write_notes};
 use super::book::Book;
 use super::camera::Camera;
 use super::{Watch, ffmpeg};
@@ -28,7 +28,7 @@ const FILM: [&str; 5] = [
 ];
 
 pub fn write(book: &Book, mixdown: Mixdown, scratch: &Path, watch: &mut Watch) -> Result<PathBuf> {
-    let slots = timetable(book)?;
+    let slots = timetable(book, |page| reading_time(&page.action))?;
     write_notes(book, &slots, scratch)?;
     std::fs::write(scratch.join("words.srt"), subtitles(book, &slots)?)?;
     ffmpeg::run(scratch, &[SOUND_IN, SOUND_OUT], |pipe| {

@@ -111,7 +111,7 @@ impl Keepsake {
     pub fn write(
         &self,
         book: &Book,
-        mixdown: impl FnOnce() -> Result<Mixdown>,
+        mixdown: impl FnOnce() -> Mixdown,
         watch: &mut Watch,
     ) -> Result<Vec<PathBuf>> {
         let workroom = self.workroom()?;
@@ -123,10 +123,10 @@ impl Keepsake {
             Format::Epub => epub::write(book, &file, watch)?,
             Format::Markdown => markdown::write(book, &file, &self.stem, watch)?,
             Format::Audio(extension) => std::fs::rename(
-                audiobook::write(book, mixdown()?, scratch, extension, watch)?,
+                audiobook::write(book, mixdown(), scratch, extension, watch)?,
                 file,
             )?,
-            Format::Film => std::fs::rename(film::write(book, mixdown()?, scratch, watch)?, file)?,
+            Format::Film => std::fs::rename(film::write(book, mixdown(), scratch, watch)?, file)?,
         }
         let mut names = Vec::new();
         for entry in walkdir::WalkDir::new(&made).sort_by_file_name() {

@@ -3,7 +3,8 @@
 use std::path::Path;
 
 use anyhow::{Context, Result};
-use candle_core::{DType, Device};
+use candle_core::safetensors::MmapedSafetensors;
+use candle_core::{DType, Device, Tensor};
 use candle_nn::VarBuilder;
 use serde::de::DeserializeOwned;
 
@@ -37,4 +38,44 @@ pub fn read_model<C: DeserializeOwned, T>(
             config_file.display()
         )
     })
+}
+
+/// A table that stays in its file. Of a vocabulary's embeddings, a game reads only a few rows.
+pub struct Rows {
+    file: MmapedSafetensors,
+    name: &'static str,
+    shape: [usize; 2],
+}
+
+impl Rows {
+    pub fn open(file: &Path, name: &'static str, shape: [usize; 2]) -> candle_core::Result<Self> {
+        // SAFETY: nothing of ours writes to a model in place.
+        let file = unsafe { MmapedSafetensors::new(file) }?;
+        let found = file.get(name)?.shape().to_vec();
+        if found != shape {
+            candle_core::bail!("{name} is {found:?}, not {shape:?}")
+        }
+        Ok(Self { file, name, shape })
+    }
+
+    /// `[ids, columns]`, as `f32`.
+    pub fn get(&self, ids: &[u32], device: &Device) -> candle_core::Result<Tensor> {
+        let (table, [rows, columns]) = (self.file.get(self.name)?, self.shape);
+        let row = |id: &u32| {
+            table
+                .data()
+                .chunks(table.data().len() / rows)
+                .nth(*id as usize)
+        };
+        let Some(chosen) = ids.iter().map(row).collect::<Option<Vec<_>>>() else {
+            candle_core::bail!("{} has only {rows} rows", self.name)
+        };
+        Tensor::from_raw_buffer(
+            &chosen.concat(),
+            table.dtype().try_into()?,
+            &[ids.len(), columns],
+            device,
+        )?
+        .to_dtype(DType::F32)
+    }
 }

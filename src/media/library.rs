@@ -55,7 +55,14 @@ impl Library {
             toml::from_str(include_str!("../../sounds/sounds.toml"))?;
         for file in files(&home.sounds())? {
             let found = Entry::of_file(file.strip_prefix(home.sounds())?);
-            let name = name(&file.file_stem().unwrap_or_default().to_string_lossy());
+            let [stem, folder] = [file.file_stem(), file.parent().and_then(Path::file_name)]
+                .map(|part| part.unwrap_or_default().to_string_lossy());
+            let is_free =
+                |name: &String| entries.get(name).is_none_or(|entry| entry.file.is_none());
+            let name = [name(&stem), name(&format!("{folder} {stem}"))]
+                .into_iter()
+                .find(is_free)
+                .unwrap_or_default();
             if !name.is_empty() && name != NONE {
                 entries.entry(name).or_insert(found).file = Some(file);
             }

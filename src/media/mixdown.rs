@@ -21,24 +21,27 @@ pub struct Mixdown {
     desk: Desk,
     library: Library,
     volume: f32,
+    report: fn(anyhow::Error),
     playing: Playing,
     kept: BTreeMap<(Layer, String), Option<Clip>>,
 }
 
 impl Mixdown {
-    pub fn new(library: Library, volume: f32) -> Self {
+    /// `report` hears of a sound that can't be read, which is then silent.
+    pub fn new(library: Library, volume: f32, report: fn(anyhow::Error)) -> Self {
         Self {
             desk: Desk::default(),
             library,
             volume,
+            report,
             playing: Playing::default(),
             kept: BTreeMap::new(),
         }
     }
 
     /// Fades over to the place and the mood that `record` ends with.
-    pub fn follow(&mut self, record: &Record) -> Result<()> {
-        self.obey(Order::for_scene(record))
+    pub fn follow(&mut self, record: &Record) {
+        self.obey(Order::for_scene(record));
     }
 
     /// Queues a turn's speech and its effect.
@@ -51,7 +54,8 @@ impl Mixdown {
             &turn.changes,
             turn.narration(),
             &self.library,
-        ))
+        ));
+        Ok(())
     }
 
     /// The next frames.
@@ -63,12 +67,17 @@ impl Mixdown {
         sound
     }
 
-    fn obey(&mut self, orders: Vec<Order>) -> Result<()> {
+    fn obey(&mut self, orders: Vec<Order>) {
         for order in orders.into_iter().filter(|order| self.playing.takes(order)) {
             let key = (order.layer, order.sound.clone());
             let clip = match self.kept.get(&key) {
                 Some(clip) => clip.clone(),
-                None => self.library.clip(&order.sound, order.layer, self.volume)?,
+                None => self
+                    .library
+                    .clip(&order.sound, order.layer, self.volume)
+                    .map_err(self.report)
+                    .ok()
+                    .flatten(),
             };
             if self
                 .kept
@@ -83,6 +92,5 @@ impl Mixdown {
             }
             order.play(clip, &self.library, &mut self.desk);
         }
-        Ok(())
     }
 }

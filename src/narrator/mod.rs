@@ -339,6 +339,7 @@ impl Narrator {
                 none => none.insert(self.planner.twin(self.planner.capacity())?),
             };
             successor.read(&[], understudy, &self.snapshots, listener)?;
+            understudy.thin_bookmarks();
         }
         self.chapters
             .summarise(story, &self.script, &self.planner, listener)

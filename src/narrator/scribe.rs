@@ -156,13 +156,24 @@ impl Page<'_, '_, '_> {
 
     /// It can't open as an earlier one of this reply does, or a small planner would write the same one throughout.
     pub fn sentence(&mut self, label: &str) -> Result<String> {
-        let avoided: Vec<_> = self
-            .sentences
-            .iter()
-            .map(|sentence| opening(sentence))
-            .filter(|start| start.matches(' ').count() > 1)
-            .collect();
-        let sentence = self.words(label, "sentence", &avoided)?;
+        let sentence = self.words(label, "sentence", &openings(&self.sentences))?;
+        self.sentences.push(sentence.clone());
+        Ok(sentence)
+    }
+
+    /// A sentence that opens with `subject`, and goes on unlike any of `earlier`.
+    pub fn deed(&mut self, label: &str, subject: &str, earlier: &[String]) -> Result<String> {
+        let (script, avoided) = (self.desk.script, openings(earlier));
+        self.put(&format!("{label}: {subject}"));
+        let line = Line {
+            avoided: &avoided,
+            ..Line::new(
+                &script.templates.bible_grammar,
+                "deed",
+                &script.settings.sampler.spread,
+            )
+        };
+        let sentence = format!("{subject} {}", self.go_on(" ", &line)?);
         self.sentences.push(sentence.clone());
         Ok(sentence)
     }
@@ -200,6 +211,10 @@ impl Page<'_, '_, '_> {
             (":", " ")
         };
         self.put(&format!("{label}{colon}"));
+        self.go_on(joint, line)
+    }
+
+    fn go_on(&mut self, joint: &str, line: &Line) -> Result<String> {
         while self.stored.is_none() && self.lines == self.desk.scribe.in_hand.lines.len() {
             // The listener says whether an interrupt was meant for this request.
             match self.draw(line, joint) {
@@ -294,4 +309,13 @@ impl Page<'_, '_, '_> {
         reply.lines.push(value.to_owned());
         Ok(())
     }
+}
+
+/// Those that are long enough to tell a copy by.
+pub fn openings<'a>(texts: impl IntoIterator<Item = &'a String>) -> Vec<String> {
+    texts
+        .into_iter()
+        .map(|text| opening(text))
+        .filter(|start| start.matches(' ').count() > 1)
+        .collect()
 }

@@ -120,15 +120,15 @@ pub enum Plot {
     /// From this turn on.
     Lasts(Length),
     Direction(Direction),
-    /// A new story in the same world, with its premise, and as long as the first.
+    /// A new story in the same world, with its premise, and as long as the last.
     Sequel(String),
     Bible(Box<Bible>),
 }
 
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Course {
-    /// The length that was first chosen.
-    pub length: Length,
+    /// The turns of the stories before this one.
+    earlier_turns: usize,
     pub last_turn: Option<usize>,
     /// The premise of each.
     pub sequels: Vec<String>,
@@ -158,18 +158,14 @@ impl Course {
     }
 
     pub(super) fn apply(&mut self, plot: &Plot, turn: usize) {
-        let end = |length: Length| length.0.map(|turns| turn.saturating_add(turns));
         match plot {
             Plot::Lasts(length) => {
-                self.last_turn = end(*length);
-                if turn == 0 {
-                    self.length = *length;
-                }
+                self.last_turn = length.0.map(|turns| turn.saturating_add(turns))
             }
             Plot::Direction(direction) => self.directions.push(direction.clone()),
             Plot::Sequel(premise) => {
                 self.sequels.push(premise.clone());
-                self.last_turn = end(self.length);
+                self.last_turn = Some(2 * turn - std::mem::replace(&mut self.earlier_turns, turn));
             }
             Plot::Bible(bible) => self.bibles.push(Arc::new((**bible).clone())),
         }

@@ -1,11 +1,14 @@
 //! CLIP's text encoder.
 
+use std::path::Path;
+
 use candle_core::{Result, Tensor, bail};
-use candle_nn::{Embedding, VarBuilder};
+use candle_nn::VarBuilder;
 use serde::Deserialize;
 
 use super::chunks::CHUNK_TOKENS;
 use super::tokenizer::Chunk;
+use crate::infer::checkpoint::Rows;
 use crate::infer::kernels::Mask;
 use crate::infer::kernels::transformer::{Encoder, EncoderConfig, EncoderNames};
 
@@ -31,7 +34,7 @@ pub struct Config {
 }
 
 pub struct Clip {
-    token_embedding: Embedding,
+    token_embedding: Rows,
     position_embedding: Tensor,
     encoder: Encoder,
 }
@@ -41,6 +44,7 @@ impl Clip {
     pub fn load(
         config: &Config,
         vb: VarBuilder,
+        weights: &Path,
         vocab_size: usize,
         channels: usize,
     ) -> Result<Self> {
@@ -48,9 +52,9 @@ impl Clip {
             bail!("vocab.json needs {vocab_size} tokens, and the UNet needs {channels} channels")
         }
         let vb = vb.pp("text_model");
-        let tokens = vb.pp("embeddings.token_embedding");
+        let tokens = "text_model.embeddings.token_embedding.weight";
         Ok(Self {
-            token_embedding: candle_nn::embedding(config.vocab_size, channels, tokens)?,
+            token_embedding: Rows::open(weights, tokens, [config.vocab_size, channels])?,
             position_embedding: vb.get(
                 (POSITIONS, channels),
                 "embeddings.position_embedding.weight",
@@ -62,9 +66,10 @@ impl Clip {
     /// Encodes each chunk on its own, and joins them into `[1, 77 × chunks, channels]`.
     pub fn encode(&self, chunks: &[Chunk]) -> Result<Tensor> {
         let device = self.position_embedding.device();
-        let ids = Tensor::from_slice(chunks.as_flattened(), (chunks.len(), POSITIONS), device)?;
-        let x = ids
-            .apply(&self.token_embedding)?
+        let x = self
+            .token_embedding
+            .get(chunks.as_flattened(), device)?
+            .reshape((chunks.len(), POSITIONS, ()))?
             .broadcast_add(&self.position_embedding)?;
         self.encoder.forward(x)?.flatten_to(1)?.unsqueeze(0)
     }

@@ -50,6 +50,7 @@ impl Painter {
     /// Loads a folder in the diffusers layout.
     pub fn load(folder: &Path) -> Result<Painter> {
         const WEIGHTS: &str = "diffusion_pytorch_model.safetensors";
+        const TEXT_WEIGHTS: &str = "model.safetensors";
         let device = Device::cuda_if_available(0)?;
         let tokenizer = Tokenizer::load(&folder.join("tokenizer"))?;
         let schedule = Schedule::load(&folder.join("scheduler/scheduler_config.json"))?;
@@ -58,8 +59,14 @@ impl Painter {
             Unet::load(config, vb, schedule.timestep)
         })?;
         let text_encoder = folder.join("text_encoder");
-        let clip = read_model(&text_encoder, "model.safetensors", &device, |config, vb| {
-            Clip::load(config, vb, tokenizer.vocab_size, unet.context_channels)
+        let clip = read_model(&text_encoder, TEXT_WEIGHTS, &device, |config, vb| {
+            Clip::load(
+                config,
+                vb,
+                &text_encoder.join(TEXT_WEIGHTS),
+                tokenizer.vocab_size,
+                unet.context_channels,
+            )
         })?;
         let taesd = read_model(&folder.join("vae"), WEIGHTS, &device, Taesd::load)?;
         Ok(Painter {

@@ -289,6 +289,13 @@ impl Planner {
         }
     }
 
+    /// Keeps only the first and the last.
+    pub fn thin_bookmarks(&mut self) {
+        if self.bookmarks.len() > 2 {
+            self.bookmarks.drain(1..self.bookmarks.len() - 1);
+        }
+    }
+
     /// Makes the present position free to come back to and draw from again, until the next hold.
     pub fn hold(&mut self) -> Result<()> {
         let logits = self.logits()?.to_vec();

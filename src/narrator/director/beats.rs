@@ -14,6 +14,20 @@ const MOST_AHEAD: usize = 12;
 /// Of rising action, in an endless story and in the longest.
 const RISING_BEATS: [usize; 2] = [4, 8];
 const MOST_IN_CAST: usize = 2;
+const FEELINGS: [&str; 12] = [
+    "curiosity",
+    "unease",
+    "suspicion",
+    "tension",
+    "dread",
+    "shock",
+    "anger",
+    "grief",
+    "wonder",
+    "hope",
+    "relief",
+    "joy",
+];
 
 enum Mend {
     Keep,
@@ -31,7 +45,7 @@ pub fn write(page: &mut Page, bible: &Bible, story: &Story) -> Result<Vec<Beat>>
     );
     if acts.contains(&Act::Climax) {
         let rising = story.turns_left().map_or(RISING_BEATS[0], |left| {
-            (left / 2).saturating_sub(3).clamp(1, RISING_BEATS[1])
+            (left.saturating_sub(2) / 3).clamp(1, RISING_BEATS[1])
         });
         acts.retain(|act| *act != Act::Rising);
         acts.extend(vec![Act::Rising; rising]);
@@ -59,7 +73,15 @@ impl Director<'_, '_> {
         let message = self.render("revise", json!({"brief": self.brief(Task::Revise, &bible, story)?, "causes": plan.review.causes, "beats": lines}))?;
         let rewritten = self.0.ask(&message, story.seed, |page| {
             page.sentence("Critique")?;
-            let (labels, mends): (Vec<_>, Vec<_>) = mends(&window, ahead).into_iter().unzip();
+            let (labels, mends): (Vec<_>, Vec<_>) = mends(
+                &window,
+                ahead,
+                story
+                    .turns_left()
+                    .map_or(MOST_AHEAD, |left| MOST_AHEAD.min(left * 2 / 3)),
+            )
+            .into_iter()
+            .unzip();
             match mends[page.choose("Change", &labels)?] {
                 Mend::Keep => {}
                 Mend::AddAfter(index) => {
@@ -87,11 +109,11 @@ impl Director<'_, '_> {
 }
 
 /// Those that leave every act a beat, and the acts in order.
-fn mends(window: &[Beat], ahead: &[Beat]) -> Vec<(String, Mend)> {
+fn mends(window: &[Beat], ahead: &[Beat], most_ahead: usize) -> Vec<(String, Mend)> {
     let mut mends = vec![("keep the order".to_owned(), Mend::Keep)];
     for (index, beat) in window.iter().enumerate() {
         let number = index + 1;
-        if ahead.len() < MOST_AHEAD {
+        if ahead.len() < most_ahead && beat.act <= Act::Rising {
             mends.push((format!("add a beat after {number}"), Mend::AddAfter(index)));
         }
         if window.len() > 2 && ahead.iter().filter(|other| other.act == beat.act).count() > 1 {
@@ -150,10 +172,15 @@ fn one(
             _ => break,
         }
     }
-    let (pressure, feeling) = (
-        page.sentence("What happens")?,
-        page.words("The audience feels", "feeling", &[])?,
-    );
+    // With someone else as its subject, a beat can't decide for the player.
+    let deeds = others
+        .iter()
+        .filter_map(|beat| Some(beat.pressure.strip_prefix(beat.cast.first()?)?.to_owned()));
+    let pressure = match cast.first() {
+        Some(name) => page.deed("What happens", name, &deeds.collect::<Vec<_>>())?,
+        None => page.sentence("What happens")?,
+    };
+    let feeling = FEELINGS[page.choose("The audience feels", &FEELINGS)?].to_owned();
     let has_secret = |name: &&String| {
         bible.role(name).is_some_and(|role| !role.secret.is_empty())
             && !others.iter().any(|beat| beat.reveals == **name)

@@ -7,17 +7,19 @@ mod stages;
 use anyhow::Result;
 use serde_json::{Value, json};
 
-use super::scribe::{Desk, Page};
+use super::scribe::{Desk, Line, Page, openings};
 use super::script::Script;
 use crate::config::Rating;
 use crate::story::bible::{Bible, Plan, Task, weaknesses};
 use crate::story::{Direction, EntryId, Kind, Story, Tier};
 
 /// Every rule of `grammars/bible.gbnf` that a line may be under.
-pub const RULES: &str = "title | sentence | manner | feeling | move | spoken";
+pub const RULES: &str = "title | sentence | manner | deed | person | place | move | spoken";
 /// Of 5, for each rule of a prompt.
 const PASSING_SCORE: usize = 3;
 const BRIEFED_FACTS: usize = 5;
+/// The fewest that make a clause a move.
+const MOVE_WORDS: usize = 5;
 
 pub struct Director<'a, 'l>(pub(super) Desk<'a, 'l>);
 
@@ -62,16 +64,26 @@ impl Director<'_, '_> {
             .first()
             .map(|hero| format!("I am {}. My motive: {}", hero.personality, hero.motive));
         let message = self.render("move", json!({"premise": premise(story), "hero": Vec::from_iter(hero), "narration": narration}))?;
-        let recent: Vec<_> = story
-            .turns()
-            .rev()
-            .take(3)
-            .map(|turn| super::stale::opening(&turn.action.text))
-            .filter(|start| start.matches(' ').count() > 1)
-            .collect();
-        self.0.ask(&message, story.seed, |page| {
-            page.words("My move", "move", &recent)
-        })
+        let recent = openings(story.turns().rev().take(3).map(|turn| &turn.action.text));
+        // Its first clause is the deed, and the rest would tell how it goes.
+        let (script, is_enough) = (self.0.script, &|text: &str| {
+            text.ends_with(',') && text.split(' ').count() > MOVE_WORDS
+        });
+        let line = Line {
+            avoided: &recent,
+            is_enough,
+            ..Line::new(
+                &script.templates.bible_grammar,
+                "move",
+                &script.settings.sampler.spread,
+            )
+        };
+        let text = self
+            .0
+            .ask(&message, story.seed, |page| page.write("My move", &line))?;
+        Ok(text
+            .strip_suffix(',')
+            .map_or(text.clone(), |clause| format!("{clause}.")))
     }
 
     /// The first draft that its critic passes, or else the best of them.

@@ -14,7 +14,7 @@ use crate::story::guards::Judge;
 use crate::story::{Record, Story, Turn, dialogue, prose};
 
 /// A run of this many words that was told before is a repeat.
-const PHRASE_WORDS: usize = 5;
+const PHRASE_WORDS: usize = 4;
 /// Of sentences, and of lines, in one turn.
 const MOST_REWORDED: usize = 2;
 
@@ -43,7 +43,7 @@ impl Director<'_, '_> {
                 let stale: Vec<_> = phrases(old)
                     .iter()
                     .filter(|phrase| told.contains(*phrase))
-                    .map(|phrase| phrase[1..].join(" "))
+                    .map(|phrase| phrase.join(" "))
                     .collect();
                 let new = self.0.ask(&message, story.seed, |page| {
                     page.words("In other words", "spoken", &stale)

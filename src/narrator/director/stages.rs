@@ -15,7 +15,7 @@ const PLACES: [(Level, Option<usize>); 4] = [
     (Level::Region, None),
     (Level::Building, Some(0)),
     (Level::Building, Some(0)),
-    (Level::Room, Some(2)),
+    (Level::Room, Some(1)),
 ];
 
 /// Until there are beats, each act stands in for its own.
@@ -71,11 +71,9 @@ pub fn characters(page: &mut Page, script: &Script, story: &Story) -> Result<Vec
         let label = if index == 0 { "Hero" } else { "\nCharacter" };
         let mut name = match known.get(index) {
             Some((id, _)) => page.given(label, record.name(**id)),
-            None => pinned(
-                page,
-                script,
+            None => page.words(
                 label,
-                "player",
+                "person",
                 &[&taken[..], &NOT_NAMES.map(String::from)].concat(),
             )?,
         };
@@ -124,7 +122,10 @@ pub fn places(page: &mut Page, script: &Script) -> Result<Vec<Location>> {
         let within = outer.map(|index| names[index].clone()).unwrap_or_default();
         let label = match level {
             Level::Room => format!("\nRoom in {within}"),
-            Level::Building => format!("\nBuilding or landmark in {within}"),
+            Level::Building if names.len() == 1 => {
+                "\nThe building or landmark that the premise is about".to_owned()
+            }
+            Level::Building => format!("\nAnother in {within}"),
             Level::Region | Level::World => "Region".to_owned(),
         };
         let taken: Vec<_> = names
@@ -132,15 +133,21 @@ pub fn places(page: &mut Page, script: &Script) -> Result<Vec<Location>> {
             .filter(|name| !name.is_empty())
             .cloned()
             .collect();
-        let name = pinned(page, script, &label, "name", &taken)?;
+        let name = page.words(&label, "place", &taken)?;
         if !is_name(&name, &taken) {
             names.push(String::new());
             continue;
         }
         names.push(name.clone());
+        let used: Vec<_> = places
+            .iter()
+            .flat_map(|place: &Location| place.objects.split(", "))
+            .filter(|thing| thing.len() > 3)
+            .map(String::from)
+            .collect();
         places.push(Location {
             look: pinned(page, script, "Things to see", "scenery", &[])?,
-            objects: pinned(page, script, "Objects to use", "objects", &[])?,
+            objects: pinned(page, script, "Objects to use", "objects", &used)?,
             inside: level == Level::Room
                 || level == Level::Building
                     && page.choose("The scene is", &["outside", "inside"])? == 1,

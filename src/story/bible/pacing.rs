@@ -50,22 +50,23 @@ impl Bible {
             past.last().is_some_and(|beat| beat.act >= Act::Falling),
         );
         let is_sketch = ahead.iter().all(|beat| beat.place.is_empty());
-        let weight = |beat: &Beat| {
-            if is_sketch && beat.act == Act::Rising {
-                SKETCHED_BEATS
-            } else {
-                1
-            }
+        // In half beats.
+        let weight = |beat: &Beat| match beat.act {
+            Act::Rising if is_sketch => 2 * SKETCHED_BEATS,
+            Act::Falling | Act::Resolution => 1,
+            _ => 2,
         };
         if let Some(since) = story
             .turns()
             .rev()
             .position(|turn| turn.briefing.lead.is_some())
         {
-            let (held, current) = (since + 1, past.last().map_or(1, weight));
+            let (held, current) = (since + 1, past.last().map_or(2, weight));
             let later: usize = scenes.iter().map(|scene| weight(&scene[0])).sum();
-            let span = room.map_or(BEAT_TURNS * current, |room| {
-                room.saturating_add(held).saturating_mul(current) / (current + later)
+            let span = room.map_or((BEAT_TURNS * current).div_ceil(2), |room| {
+                room.saturating_add(held)
+                    .saturating_mul(current)
+                    .div_ceil(current + later)
             });
             if held < span && room.is_none_or(|room| room > scenes.len()) {
                 return None;
@@ -86,8 +87,8 @@ impl Bible {
                 return name.clone();
             };
             match record.find(Kind::Character, name) {
-                Some(known) => format!("{} (speech: {})", known.name, role.speech),
-                None => format!("{name} ({}; speech: {})", role.look, role.speech),
+                Some(known) => format!("{} (sounds {})", known.name, role.speech),
+                None => format!("{name} ({}; sounds {})", role.look, role.speech),
             }
         };
         let secret = |beat: &Beat| {

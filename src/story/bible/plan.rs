@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Beat, Bible, is_dead};
+use super::{Act, Beat, BeatId, Bible, is_dead};
 use crate::story::world::spelled;
 use crate::story::{Change, Direction, Kind, Manner, Shift, Story, Tier, Turn, prose};
 
@@ -31,6 +31,7 @@ pub struct Plan {
     sequels: usize,
     directions: usize,
     bibles: usize,
+    last_turn: Option<usize>,
 }
 
 /// A revision that is under way.
@@ -47,9 +48,14 @@ impl Plan {
     /// Takes in what `story` has done since the last task. It needs no model.
     pub fn notice(&mut self, story: &Story) {
         let (course, before) = (story.record().course(), self.due.clone());
-        let is_spent = self.due.is_empty()
-            && story.turns_left().is_none()
-            && self.bible.divide(story).1.is_empty();
+        let is_longer =
+            std::mem::replace(&mut self.last_turn, course.last_turn) != course.last_turn;
+        let needs_beats = story
+            .turns_left()
+            .is_none_or(|left| is_longer && left > Act::ALL.len());
+        let is_reopened = is_longer && story.last_turn().is_some_and(Turn::is_epilogue);
+        let is_spent = needs_beats
+            && (is_reopened || self.due.is_empty() && self.bible.divide(story).1.is_empty());
         if course.sequels.len() != self.sequels
             || is_spent
             || self.due.is_empty() && self.bible.arc.is_empty()
@@ -60,6 +66,7 @@ impl Plan {
                 sequels: course.sequels.len(),
                 directions: course.directions.len(),
                 bibles: self.bibles,
+                last_turn: self.last_turn,
                 ..Self::default()
             };
         }
@@ -72,7 +79,11 @@ impl Plan {
                 false,
                 bible.characters.is_empty(),
                 bible.places.is_empty(),
-                bible.beats.iter().all(|beat| beat.place.is_empty()),
+                bible.beats.iter().all(|beat| {
+                    beat.place.is_empty()
+                        && (bible.places.is_empty()
+                            || bible.arc.get(&beat.act) == Some(&beat.pressure))
+                }),
             ];
             self.due = BUILD
                 .into_iter()
@@ -124,7 +135,20 @@ impl Plan {
     }
 
     /// Takes the bible that `task` has written. A revision goes on from the beat at `next_window`.
-    pub fn finish(&mut self, task: Task, bible: Bible, next_window: Option<usize>, story: &Story) {
+    pub fn finish(
+        &mut self,
+        task: Task,
+        mut bible: Bible,
+        next_window: Option<usize>,
+        story: &Story,
+    ) {
+        // An act that began while the task was under way isn't begun again.
+        let reached = self.bible.divide(story).0.last().map(|beat| beat.act);
+        bible.beats.retain(|beat| {
+            Some(beat.act) != reached
+                || beat.id != BeatId::default()
+                || beat.act == Act::Rising && !beat.place.is_empty()
+        });
         self.bible = self.bible.succeeded_by(bible, story);
         self.due.remove(&task);
         if task == Task::Beats {
