@@ -10,8 +10,10 @@ use common::{Table, assert_holds, messages, of_kind};
 use rand::{Rng, SeedableRng, seq::IndexedRandom};
 use rand_chacha::ChaCha8Rng;
 use serde::Deserialize;
+use talewright::campaign::Saves;
+use talewright::engine::saved_speech;
 use talewright::media::{Reader, Recording, Side, Sides};
-use talewright::story::{Correction, EntryId, Kind, Record, prose};
+use talewright::story::{Correction, Edit, EntryId, Kind, Record, Step, StepId, prose};
 
 #[derive(Deserialize)]
 struct Set {
@@ -265,4 +267,47 @@ fn voices_are_saved_changed_and_undone() {
                 .iter()
                 .all(|other| other["voice"].is_string())
     );
+}
+
+#[test]
+fn a_scene_of_three_sounds_the_same_after_a_resume_and_an_undo() {
+    let scene = "\"Stand back,\" says Dovrek. \"We all go down now,\" says Nim. \"Wait for me,\" says Tobias.";
+    for folder in [common::kokoro(), common::model("piper")] {
+        let table = Table::with(Family::Qwen3).set(&[&format!("voice.model={}", folder.display())]);
+        let (saves, name) = (Saves(table.path("saves")), "sea".parse().unwrap());
+        let mut story = opening();
+        story.push(Step::Edit(Edit {
+            id: StepId(2),
+            changes: story.record().clone().cast("af_heart"),
+        }));
+        saves
+            .create(&name, "I wait.", Vec::new(), 1)
+            .unwrap()
+            .commit(&story, None)
+            .unwrap();
+        // Each run is a new process, and its last edit has the scene spoken anew.
+        let speak = |first: &str, set: &str| {
+            table.events(
+                &["play", "sea", "--set", set],
+                format!("{first}/edit Rain falls.\n/edit {scene}\n"),
+            );
+            let campaign = saves.read(&name).unwrap().share();
+            let turn = campaign.lock().story().unwrap().last_turn().unwrap().id;
+            saved_speech(&campaign, turn).unwrap().unwrap()
+        };
+        let (first, narrated) = (speak("", "voice.cast=true"), speak("", "voice.cast=false"));
+        assert!(
+            first.len() == 3
+                && first
+                    .iter()
+                    .zip(&narrated)
+                    .all(|(acted, read)| acted != read)
+        );
+        assert!(
+            speak(
+                "/pronounce Nim: NEEM\n/undo\nI wait.\n/undo\n",
+                "voice.cast=true"
+            ) == first
+        );
+    }
 }

@@ -173,20 +173,20 @@ impl Context {
         Ok(())
     }
 
-    /// Has the planner read it all and then `lead`, with a bookmark after the system prompt and after each step.
+    /// Has the planner read it all and then `preamble`, with a bookmark after the system prompt and after each step.
     ///
     /// Batches never span two steps. Rounding depends on where batches fall, so otherwise the story
     /// would depend on how far reading had come when the next command arrived.
     pub fn read(
         &self,
-        lead: &[Token],
+        preamble: &[Token],
         planner: &mut Planner,
         snapshots: &Snapshots,
         listener: &mut Listener,
     ) -> Result<()> {
         let head = &self.tokens[..self.head];
-        let all = [&self.tokens, lead].concat();
-        // Nothing is kept of another lead, or this one's batches would depend on it.
+        let all = [&self.tokens, preamble].concat();
+        // Nothing is kept of another preamble, or this one's batches would depend on it.
         let is_on_course = planner.shared_length(&all) == planner.tokens().len().min(all.len());
         if planner.keep_shared(if is_on_course { &all } else { &self.tokens })? < self.head {
             snapshots.recover(planner, ids(head), |()| Some(()));

@@ -319,15 +319,36 @@ impl Narrator {
                 chapters.recap(then, room, script, planner, listener)
             })?;
         }
-        let lead = self.script.lead(self.bible.lead(story).as_ref())?;
-        let lead = self.planner.vocabulary().encode(&lead);
+        let preamble = self
+            .planner
+            .vocabulary()
+            .encode(&self.script.preamble(&self.foreseen(story).0)?);
         // One that doesn't fit is read with the turn, which makes its own room.
-        let fits = self.context.tokens().len() + lead.len() <= self.planner.capacity();
+        let fits = self.context.tokens().len() + preamble.len() <= self.planner.capacity();
         self.context.read(
-            if fits { &lead } else { &[] },
+            if fits { &preamble } else { &[] },
             &mut self.planner,
             &self.snapshots,
             listener,
+        )
+    }
+
+    /// The next turn's briefing as far as it is known before the action, and the context as text.
+    fn foreseen(&self, story: &Story) -> (Briefing, String) {
+        let seen = self.planner.vocabulary().decode(self.context.past());
+        let pins = recall::lost_pins(
+            story.record(),
+            &seen,
+            &self.script,
+            &self.planner.vocabulary(),
+        );
+        (
+            Briefing {
+                pins,
+                lead: self.bible.lead(story),
+                ..Briefing::default()
+            },
+            seen,
         )
     }
 
@@ -372,21 +393,21 @@ impl Narrator {
             },
             vocabulary,
         ) = (cue, self.planner.vocabulary());
-        let seen = vocabulary.decode(self.context.past());
+        let (foreseen, seen) = self.foreseen(story);
+        let preamble = self.script.preamble(&foreseen)?;
         let (recalled, recalled_tokens) = recall::choose(
             memories,
             action,
             story.record(),
-            &seen,
+            &(seen + &preamble),
             &self.script,
             &vocabulary,
         );
         let briefing = Briefing {
             recalled,
             roll,
-            lead: self.bible.lead(story),
+            ..foreseen
         };
-        let lead = self.script.lead(briefing.lead.as_ref())?;
         let requests = [
             self.script.request(story, action, &briefing)?,
             self.script.frame.after_calls.clone(),
@@ -399,10 +420,10 @@ impl Narrator {
         });
         let mut writer = Writer::new(self, story, action, id, listener);
         (writer.prompter, writer.sounds) = (prompter, sounds);
-        // By itself, the lead has the tokens that were read ahead.
-        writer.force(&lead);
+        // By itself, the preamble has the tokens that were read ahead.
+        writer.force(&preamble);
         writer.catch_up()?;
-        writer.force(&requests[0][lead.len()..]);
+        writer.force(&requests[0][preamble.len()..]);
         let free = if writer.script.settings.protocol.mode == Mode::Free {
             free::tell(&mut writer)?
         } else {

@@ -81,16 +81,12 @@ pub fn choose(
         .map(Reminder::from)
         .chain(memories)
         .chain(named.iter().copied().map(pin))
-        .chain(later)
-        .chain(record.scene().map(pin));
+        .chain(later);
 
     let (mut lines, mut spent) = (Vec::<String>::new(), 0);
     let mut turns = Vec::new();
     for Reminder { gist, line, turn } in ranked {
-        let gist = script.guardrails.defuse(&gist);
-        let known = seen.contains(&gist)
-            || seen.contains(&script.form.escape(&gist))
-            || lines.contains(&line);
+        let known = is_seen(&gist, seen, script) || lines.contains(&line);
         let turn = turn.unwrap_or(usize::MAX);
         let at = turns.partition_point(|earlier| *earlier <= turn);
         let with = [&lines[..at], &[line], &lines[at..]].concat();
@@ -108,4 +104,28 @@ pub fn choose(
         }
     }
     (lines, spent)
+}
+
+/// The pins of the scene that `seen` lacks, within a budget of their own.
+pub fn lost_pins(
+    record: &Record,
+    seen: &str,
+    script: &Script,
+    vocabulary: &Vocabulary,
+) -> Vec<String> {
+    let mut room = script.settings.memory.tokens;
+    let fits = |line: &String| {
+        room.checked_sub(vocabulary.encode(line).len())
+            .inspect(|left| room = *left)
+            .is_some()
+    };
+    let lost = record
+        .scene()
+        .filter(|entry| !is_seen(&entry.look.descriptor(), seen, script));
+    lost.map(Entry::line).filter(fits).collect()
+}
+
+fn is_seen(gist: &str, seen: &str, script: &Script) -> bool {
+    let gist = script.guardrails.defuse(gist);
+    seen.contains(&gist) || seen.contains(&script.form.escape(&gist))
 }

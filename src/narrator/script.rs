@@ -72,7 +72,7 @@ impl Script {
     pub fn request(&self, story: &Story, action: &Action, briefing: &Briefing) -> Result<String> {
         let names = (action.manner == Manner::Opening)
             .then(|| self.templates.names.offer(story, story.record()));
-        Ok(self.lead(briefing.lead.as_ref())?
+        Ok(self.preamble(briefing)?
             + &self.scene(&[], &names.unwrap_or_default(), None)?
             + &self.briefed(action, briefing)?
             + &self.frame.after_action)
@@ -91,8 +91,12 @@ impl Script {
         self.templates.render("chapter", &json!({"lines": lines}))
     }
 
-    /// It opens the request, so that it can be read before the player acts.
-    pub fn lead(&self, lead: Option<&Lead>) -> Result<String> {
+    /// The start of a request: what doesn't depend on the action, and so can be read before the player acts.
+    pub fn preamble(&self, briefing: &Briefing) -> Result<String> {
+        Ok(self.scene(&briefing.pins, &[], None)? + &self.lead(briefing.lead.as_ref())?)
+    }
+
+    fn lead(&self, lead: Option<&Lead>) -> Result<String> {
         let Some(lead) = lead else {
             return Ok(String::new());
         };

@@ -65,6 +65,9 @@ pub struct Briefing {
     pub roll: Option<Roll>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub lead: Option<Lead>,
+    /// Those of the scene that had left the context.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub pins: Vec<String>,
 }
 
 /// What the player put in.

@@ -56,11 +56,12 @@ impl Bible {
             Act::Falling | Act::Resolution => 1,
             _ => 2,
         };
-        if let Some(since) = story
+        let latest = story
             .turns()
             .rev()
-            .position(|turn| turn.briefing.lead.is_some())
-        {
+            .enumerate()
+            .find(|(_, turn)| turn.briefing.lead.is_some());
+        if let Some((since, _)) = latest.filter(|(_, turn)| !turn.is_epilogue()) {
             let (held, current) = (since + 1, past.last().map_or(2, weight));
             let later: usize = scenes.iter().map(|scene| weight(&scene[0])).sum();
             let span = room.map_or((BEAT_TURNS * current).div_ceil(2), |room| {
