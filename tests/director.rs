@@ -341,7 +341,7 @@ fn a_one_shot_ends_keeps_its_secret_until_the_climax_and_has_a_sequel() {
         first_with("harbour toll") < first_with("The gates burst")
             && first_with("The gates burst") == first_with(SECRET)
     );
-    assert_holds(requests[11], &["EPILOGUE"]);
+    assert_holds(requests[11], &["write the epilogue"]);
 }
 
 #[test]

@@ -178,6 +178,23 @@ impl Page<'_, '_, '_> {
         Ok(sentence)
     }
 
+    /// One sentence, after an opening quotation mark.
+    pub fn quoted(&mut self, label: &str, avoided: &[String]) -> Result<String> {
+        let script = self.desk.script;
+        self.put(&format!("{label}: \""));
+        self.go_on(
+            "",
+            &Line {
+                avoided,
+                ..Line::new(
+                    &script.templates.bible_grammar,
+                    "spoken",
+                    &script.settings.sampler.spread,
+                )
+            },
+        )
+    }
+
     /// Gives the index of one of `options`.
     pub fn choose(&mut self, label: &str, options: &[impl AsRef<str>]) -> Result<usize> {
         let script = self.desk.script;

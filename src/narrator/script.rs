@@ -55,6 +55,7 @@ impl Script {
         script.chapter(&[])?;
         script.recall(&[])?;
         script.lead(Some(&Lead::default()))?;
+        script.templates.render("epilogue", &json!({}))?;
         script.templates.render("edit", &json!({"lines": []}))?;
         for manner in [
             Manner::Opening,
@@ -101,7 +102,7 @@ impl Script {
             return Ok(String::new());
         };
         let listed = |text: &String| Vec::from_iter((!text.is_empty()).then(|| text.clone()));
-        let variables = json!({"pressures": lead.pressures, "places": listed(&lead.place), "cast": lead.cast, "feelings": listed(&lead.feeling), "secrets": lead.secrets, "hooks": lead.hooks, "is_epilogue": lead.is_epilogue});
+        let variables = json!({"pressures": lead.pressures, "places": listed(&lead.place), "cast": lead.cast, "feelings": listed(&lead.feeling), "secrets": lead.secrets, "hooks": lead.hooks});
         Ok(paragraph(
             self.guardrails
                 .defuse(&self.templates.render("beat", &variables)?),
@@ -216,7 +217,19 @@ impl Script {
             "dice",
             &json!({"claim": is_claim(action), "setback": setback, "cost": cost, "twist": twist}),
         )?;
-        Ok(format!("{recall}{}\n{dice}", self.message(action)?)
+        // It comes last, where a small planner heeds it.
+        let epilogue = briefing
+            .lead
+            .iter()
+            .filter(|lead| lead.is_epilogue)
+            .map(|_| self.templates.render("epilogue", &json!({})))
+            .collect::<Result<String>>()?;
+        let message = if action.manner == Manner::Continue && !epilogue.is_empty() {
+            String::new()
+        } else {
+            self.message(action)? + "\n"
+        };
+        Ok(format!("{recall}{message}{}{epilogue}", paragraph(dice))
             .trim_end()
             .to_owned())
     }

@@ -20,7 +20,7 @@ macro_rules! embedded {
     };
 }
 
-const PROMPTS: [(&str, &str); 26] = [
+const PROMPTS: [(&str, &str); 27] = [
     embedded!("prompts/system.md"),
     embedded!("prompts/example.md"),
     embedded!("prompts/opening.md"),
@@ -36,6 +36,7 @@ const PROMPTS: [(&str, &str); 26] = [
     embedded!("prompts/dice.md"),
     embedded!("prompts/chapter.md"),
     embedded!("prompts/beat.md"),
+    embedded!("prompts/epilogue.md"),
     embedded!("prompts/director/brief.md"),
     embedded!("prompts/director/arc.md"),
     embedded!("prompts/director/characters.md"),

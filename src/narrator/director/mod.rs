@@ -19,7 +19,7 @@ pub const RULES: &str = "title | sentence | manner | deed | person | place | mov
 const PASSING_SCORE: usize = 3;
 const BRIEFED_FACTS: usize = 5;
 /// The fewest that make a clause a move.
-const MOVE_WORDS: usize = 5;
+const MOVE_WORDS: usize = 4;
 
 pub struct Director<'a, 'l>(pub(super) Desk<'a, 'l>);
 
@@ -67,7 +67,7 @@ impl Director<'_, '_> {
         let recent = openings(story.turns().rev().take(3).map(|turn| &turn.action.text));
         // Its first clause is the deed, and the rest would tell how it goes.
         let (script, is_enough) = (self.0.script, &|text: &str| {
-            text.ends_with(',') && text.split(' ').count() > MOVE_WORDS
+            text.ends_with(',') && text.split(' ').count() >= MOVE_WORDS
         });
         let line = Line {
             avoided: &recent,

@@ -46,7 +46,7 @@ impl Director<'_, '_> {
                     .map(|phrase| phrase.join(" "))
                     .collect();
                 let new = self.0.ask(&message, story.seed, |page| {
-                    page.words("In other words", "spoken", &stale)
+                    page.quoted("In other words", &stale)
                 })?;
                 if keeps_close(old, &new)
                     && !repeats(&new)
@@ -87,13 +87,15 @@ impl Director<'_, '_> {
                 text[span.clone()].trim_start_matches(is_mark),
                 text[span.clone()].trim_matches(is_mark),
             );
-            if [old, &role.personality, &role.speech].contains(&"") {
+            if [old, &role.personality, &role.speech].contains(&"")
+                || prose::sentences(old).len() > 1
+            {
                 continue;
             }
             let message = self.render("voice", json!({"name": role.name, "personality": role.personality, "speech": role.speech, "line": text[span.clone()]}))?;
-            let new = self
-                .0
-                .ask(&message, seed, |page| page.words(&role.name, "spoken", &[]))?;
+            let new = self.0.ask(&message, seed, |page| {
+                page.quoted(&format!("{} says", role.name), &[])
+            })?;
             let start = span.end - opened.len();
             changes.extend(keeps_close(old, &new).then(|| {
                 (
