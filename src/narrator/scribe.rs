@@ -99,7 +99,13 @@ impl<'a, 'l> Desk<'a, 'l> {
     ) -> Result<T> {
         let (before, after) = &self.script.frame.aside;
         let forced = format!("{before}{}{after}", self.script.guardrails.defuse(message));
-        let key = format!("{:x}", Sha256::digest(format!("{seed} {message}")));
+        let request = (
+            env!("CARGO_PKG_VERSION"),
+            &self.script.templates.bible_grammar.rules,
+            seed,
+            message,
+        );
+        let key = format!("{:x}", Sha256::digest(format!("{request:?}")));
         let stored = self.drafts.and_then(|drafts| drafts.get(&key));
         let is_new = stored.is_none();
         if is_new && self.scribe.in_hand.key != key {

@@ -9,6 +9,7 @@ use crate::story::{Action, NONE, Record, Story, Trait, prose};
 /// A phrase that opens with this many words of an earlier one is a copy.
 const OPENING_WORDS: usize = 5;
 const RECENT_TURNS: usize = 4;
+const NAME_START: usize = 3;
 /// The player's character needs a name for others to call.
 pub const NOT_NAMES: [&str; 3] = ["You", "Player", "The "];
 
@@ -17,6 +18,8 @@ const INTRODUCTIONS: [&str; 4] = ["are", "re", "is", "as"];
 pub struct Stale {
     /// The example's names, unless this story has them too.
     pub names: Vec<String>,
+    /// Their first letters. Kept only from the whole name, a small planner writes "Sker row".
+    name_starts: Vec<String>,
     /// Each with the rule of the field that it is kept from.
     phrases: Vec<(&'static str, String)>,
 }
@@ -37,7 +40,7 @@ impl Stale {
             .iter()
             .flat_map(|entry| entry.name.split(' '))
             .filter(|word| word.starts_with(char::is_uppercase));
-        let names = words
+        let names: Vec<_> = words
             .filter(|word| !ours.iter().any(|text| text.contains(word)))
             .map(String::from)
             .collect();
@@ -46,9 +49,15 @@ impl Stale {
             .entries()
             .iter()
             .flat_map(|entry| entry.look.traits());
+        // Without the last word, which a small planner would only misspell.
         let telling = looks
-            .filter(|(part, _)| *part >= Trait::Mark)
-            .map(|(part, phrase)| (part.name(), phrase));
+            .filter(|(part, _)| *part >= Trait::Hair)
+            .map(|(part, phrase)| {
+                (
+                    part.name(),
+                    phrase.rsplit_once(' ').map_or(phrase, |(most, _)| most),
+                )
+            });
         let marks =
             record.world().present().into_iter().filter_map(|id| {
                 Some((Trait::Mark.name(), record.get(id)?.look.get(Trait::Mark)?))
@@ -97,7 +106,13 @@ impl Stale {
             .map(|(rule, phrase)| (rule, opening(phrase)))
             .chain(NOT_NAMES.map(|word| ("player", word.to_owned())))
             .filter(|(_, phrase)| !story.premise.contains(phrase));
+        let starts = names
+            .iter()
+            .map(|name| name.chars().take(NAME_START).collect::<String>());
         Self {
+            name_starts: starts
+                .filter(|start| !ours.iter().any(|text| text.contains(start)))
+                .collect(),
             names,
             phrases: phrases.collect(),
         }
@@ -122,6 +137,14 @@ impl Stale {
     /// Keeps the player's character from taking a name that the opening scene gave to someone else.
     /// Narration in the second person names the player only in speech, or as in "You are Ada".
     pub fn note_others(&mut self, narration: &str, premise: &str) {
+        let starts = self
+            .name_starts
+            .iter()
+            .filter(|start| !narration.contains(*start));
+        self.phrases.extend(
+            starts.flat_map(|start| ["player", "cast", "name"].map(|rule| (rule, start.clone()))),
+        );
+
         for unquoted in narration.split(['"', '“', '”']).step_by(2) {
             let words: Vec<_> = unquoted
                 .split(|c: char| !c.is_alphabetic())
@@ -173,10 +196,11 @@ mod tests {
     fn the_player_takes_no_name_that_is_someone_elses() {
         let mut stale = Stale {
             names: Vec::new(),
+            name_starts: vec!["Ske".into(), "Tus".into()],
             phrases: Vec::new(),
         };
         stale.note_others("you're Ada Quill, and your partner, Arin, waves from Erebo. \"Late, Marr,\" says Tusk.", "I live in Erebo.");
-        assert_eq!(stale.in_field("player"), ["Arin", "Tusk"]);
-        assert!(stale.in_field("cast").is_empty());
+        assert_eq!(stale.in_field("player"), ["Ske", "Arin", "Tusk"]);
+        assert_eq!(stale.in_field("cast"), ["Ske"]);
     }
 }

@@ -18,6 +18,8 @@ pub const RULES: &str = "title | sentence | manner | deed | person | place | mov
 /// Of 5, for each rule of a prompt.
 const PASSING_SCORE: usize = 3;
 const BRIEFED_FACTS: usize = 5;
+/// Each [`Tier`], in words that a planner knows.
+const TIERS: [&str; 5] = ["plot", "characters", "setting", "events", "style"];
 /// The fewest that make a clause a move.
 const MOVE_WORDS: usize = 4;
 
@@ -181,7 +183,8 @@ impl Director<'_, '_> {
         }
         let message = self.render("heed", json!({"direction": direction.text}))?;
         self.0.ask(&message, 0, |page| {
-            Ok(Tier::ALL[page.choose("Kind", Tier::WORDS)?])
+            page.given("Instruction", &direction.text);
+            Ok(Tier::ALL[page.choose("Changes", &TIERS)?])
         })
     }
 
