@@ -10,7 +10,7 @@
 //! 4. [`media`] speaks each sentence as it comes, and paints the scene from the record.
 //!
 //! A module imports only from the levels below it: `story`, `infer` and `config`; then `narrator`,
-//! `memory`, `campaign` and `media`; then `engine`; then `ui`, `export` and `eval`; then `bench`; then `cli`.
+//! `memory`, `campaign` and `media`; then `engine`; then `ui`, `export` and `eval`; then `bench` and `serve`; then `cli`.
 
 pub mod bench;
 pub mod campaign;
@@ -23,5 +23,6 @@ pub mod infer;
 pub mod media;
 pub mod memory;
 pub mod narrator;
+pub mod serve;
 pub mod story;
 pub mod ui;

@@ -531,8 +531,14 @@ fn tell_makes_a_valid_bible_on_random_weights_and_a_campaign_that_plays_on() {
                 && plan.bible.characters.len() == 4
                 && plan.bible.beats.len() >= 5
         );
-        let pins = story.turns().flat_map(|turn| &turn.changes).find_map(|change| match change { Change::Pin(entry) => Some(entry), _ => None });
-let (hero, role) = (pins.unwrap(), &plan.bible.characters[0]);
+        let pins = story
+            .turns()
+            .flat_map(|turn| &turn.changes)
+            .find_map(|change| match change {
+                Change::Pin(entry) => Some(entry),
+                _ => None,
+            });
+        let (hero, role) = (pins.unwrap(), &plan.bible.characters[0]);
         assert_eq!(
             (&hero.name, hero.look.descriptor()),
             (&role.name, role.look.clone())

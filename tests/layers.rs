@@ -9,7 +9,7 @@ const LEVELS: [&[&str]; 6] = [
     &["narrator", "memory", "campaign", "media"],
     &["engine"],
     &["ui", "export", "eval"],
-    &["bench"],
+    &["bench", "serve"],
     &["cli"],
 ];
 const OWNERS: [(&str, &[&str]); 4] = [

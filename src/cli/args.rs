@@ -1,5 +1,6 @@
 //! The command line.
 
+use std::net::SocketAddr;
 use std::path::PathBuf;
 
 use clap::{Args, Parser, Subcommand};
@@ -85,6 +86,16 @@ pub enum Job {
         name: Name,
         #[command(flatten)]
         outputs: Outputs,
+    },
+    /// Offers a campaign to chat clients, through OpenAI's API
+    Serve {
+        name: Name,
+        /// Any but a loopback address needs a key in TALEWRIGHT_SERVE_KEY
+        #[arg(long, value_name = "IP:PORT", default_value = "127.0.0.1:8484")]
+        listen: SocketAddr,
+        /// A name of this machine that clients may use; may be repeated
+        #[arg(long, value_name = "NAME")]
+        allow_host: Vec<String>,
     },
     /// Gives a campaign another name
     Rename { name: Name, new_name: Name },

@@ -1,6 +1,7 @@
 //! Starting, resuming, showing and keeping campaigns.
 
 use std::io::{self, BufWriter, IsTerminal, Write};
+use std::net::SocketAddr;
 
 use anyhow::{Context, Result, ensure};
 
@@ -10,6 +11,7 @@ use crate::campaign::{Campaign, Name, Saves};
 use crate::engine::Setup;
 use crate::media::Speaker;
 use crate::narrator::starters;
+use crate::serve::{Door, Server};
 use crate::story::{Change, Length, prose};
 use crate::ui::json::{self, Json};
 use crate::ui::plain::{self, Plain};
@@ -61,6 +63,21 @@ pub fn play(app: &App, name: &Name, front: Front) -> Result<()> {
         models::gather(app)?,
         front,
     )
+}
+
+pub fn serve(app: &App, name: &Name, address: SocketAddr, hosts: Vec<String>) -> Result<()> {
+    let door = Door::new(address, std::env::var(Door::KEY_VARIABLE).ok(), hosts)?;
+    let (campaign, setup) = (app.saves().play(name)?.share(), models::gather(app)?);
+    let server = Server::start(name.to_string(), campaign, setup, door, |notice| {
+        eprintln!("Note: {}", inert(notice))
+    })?;
+    writeln!(
+        io::stdout(),
+        "Serving at http://{}/v1 until Ctrl-C. Every turn is saved as it ends.",
+        server.address()
+    )?;
+    server.run();
+    Ok(())
 }
 
 pub fn list(app: &App) -> Result<()> {

@@ -64,6 +64,11 @@ fn run(cli: Cli) -> Result<()> {
         }) => keepsakes::tell(&app, &premise, turns.into(), seed, &outputs),
         Some(Job::Export { name, outputs }) => keepsakes::export(&app, &name, &outputs),
         Some(Job::Play { name, front }) => campaigns::play(&app, &name, front),
+        Some(Job::Serve {
+            name,
+            listen,
+            allow_host,
+        }) => campaigns::serve(&app, &name, listen, allow_host),
         Some(Job::List) => campaigns::list(&app),
         Some(Job::Show { name, json }) => campaigns::show(&app, &name, json),
         Some(Job::Rename { name, new_name }) => app.saves().rename(&name, &new_name),

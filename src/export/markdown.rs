@@ -63,7 +63,7 @@ pub fn write(book: &Book, file: &Path, stem: &str, watch: &mut Watch) -> Result<
 }
 
 /// One line, which means nothing but its words. Marks that only open a block are escaped only in the first word.
-fn text(line: &str) -> String {
+pub fn text(line: &str) -> String {
     let opening = line.find(|c: char| !c.is_ascii_digit()).unwrap_or_default();
     let escape = |(at, c): (usize, char)| match c {
         // Many readers take no backslash before these.

@@ -17,6 +17,7 @@ use anyhow::{Context, Result, ensure};
 
 use crate::media::Mixdown;
 pub use book::Book;
+pub use markdown::text as markdown_text;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Format {
