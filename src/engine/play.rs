@@ -11,6 +11,7 @@ use super::{Command, Event, Pace, Stage, Table, reports, sounds, travel};
 use crate::campaign::{MediaKind, Shared};
 use crate::media::{Reading, picture_prompt};
 use crate::narrator::{Cue, Narrator, Progress};
+use crate::story::bible::Plan;
 use crate::story::dice::Roll;
 use crate::story::{
     Action, Calls, Change, Correction, Edit, Length, Manner, Plot, Refusal, Ruling, Step, StepId,
@@ -132,7 +133,7 @@ impl Play<'_> {
     }
 
     /// Tells, saves and shows the turn that follows `story`.
-    pub(super) fn take_turn(&mut self, mut story: Story, action: Action) -> Result<()> {
+    pub(super) fn take_turn(&mut self, story: Story, action: Action) -> Result<()> {
         let plan = Backroom {
             narrator: self.narrator,
             campaign: self.campaign,
@@ -160,30 +161,7 @@ impl Play<'_> {
                 },
                 reading.as_ref(),
             )
-            .and_then(|turn| {
-                // The plan that has a beat goes with the turn that begins it, whatever later becomes of the steps before.
-                let has_beat = turn
-                    .briefing
-                    .lead
-                    .as_ref()
-                    .is_some_and(|lead| !lead.beats.is_empty());
-                let plan = has_beat.then(|| serde_json::to_vec(&plan)).transpose()?;
-                let before_sequel = match story.steps() {
-                    [.., ending, last]
-                        if matches!(last.changes(), [Change::Plot(Plot::Sequel(_))]) =>
-                    {
-                        Some(ending.id())
-                    }
-                    _ => None,
-                };
-                story.push(Step::from(turn));
-                self.commit(
-                    story,
-                    before_sequel,
-                    plan.map(|json| (id, MediaKind::Plan, json)).as_slice(),
-                    Event::Told,
-                )
-            });
+            .and_then(|turn| self.commit_turn(story, turn, &plan));
         saved.inspect_err(|_| self.table.speaker.hush())?;
         self.studio.keep_reading(self.campaign, reading, id);
         let turn = last_turn(self.story)?;
@@ -193,6 +171,28 @@ impl Play<'_> {
             self.done("The end. /sequel begins a new story in this world, and `talewright export` makes a keepsake of this one.")?;
         }
         self.announce_takes()
+    }
+
+    /// A plan is saved with each turn that begins one of its beats, whatever later becomes of the steps before.
+    fn commit_turn(&mut self, mut story: Story, turn: Turn, plan: &Plan) -> Result<()> {
+        let has_beat = turn
+            .briefing
+            .lead
+            .as_ref()
+            .is_some_and(|lead| !lead.beats.is_empty());
+        let plan = has_beat
+            .then(|| serde_json::to_vec(plan))
+            .transpose()?
+            .map(|json| (turn.id, MediaKind::Plan, json));
+        // One undo takes back a sequel with its first turn.
+        let ending = match story.steps() {
+            [.., ending, last] if matches!(last.changes(), [Change::Plot(Plot::Sequel(_))]) => {
+                Some(ending.id())
+            }
+            _ => None,
+        };
+        story.push(Step::from(turn));
+        self.commit(story, ending, plan.as_slice(), Event::Told)
     }
 
     fn tell(&mut self, story: &Story, mut cue: Cue, reading: Option<&Reading>) -> Result<Turn> {

@@ -53,7 +53,10 @@ pub fn answer(server: &Server, request: Request, body: &[u8], media: &str) {
     };
     let command = match chat.command(&seat.story) {
         Ok(command) => command,
-        Err(refusal) => return respond(request, Err(Rejection::new(400, refusal))),
+        Err(refusal) => {
+            drop(seat);
+            return respond(request, Err(Rejection::new(400, refusal)));
+        }
     };
     let (id, created) = (
         format!("chatcmpl-{:016x}", rand::random::<u64>()),

@@ -58,10 +58,16 @@ impl Entry {
 }
 
 impl Record {
-    /// Gives a voice to everyone present who has none. Your own character never needs one.
+    /// Gives a voice to everyone present, or just gone, who has none. Your own character never needs one.
     pub fn cast(&mut self, narrator: &str) -> Vec<Change> {
         let mut changes = Vec::new();
-        for id in self.world().present() {
+        let (world, present) = (self.world(), self.world().present());
+        let seen = world
+            .people()
+            .iter()
+            .filter(|(_, person)| person.seen == world.turn())
+            .map(|(id, _)| *id);
+        for id in present.into_iter().chain(seen).collect::<Vec<_>>() {
             if let Some(entry) = self
                 .get(id)
                 .filter(|_| id != EntryId::PLAYER && self.soundtrack().part(id).is_none())
