@@ -6,6 +6,7 @@ use std::collections::HashMap;
 
 use anyhow::Result;
 
+use super::recall::takes_room;
 use super::scribe::{Desk, Line, Scribe};
 use super::script::Script;
 use super::{Listener, Progress};
@@ -119,12 +120,9 @@ pub fn recap(
         .take(RECAPPED_CHAPTERS)
         .filter_map(|turns| summaries.get(&turns.last()?.id));
     let mut fitting = |lines: &mut dyn Iterator<Item = String>| -> Vec<String> {
-        let fits = |line: &String| {
-            room.checked_sub(planner.vocabulary().encode(line).len())
-                .inspect(|left| room = *left)
-                .is_some()
-        };
-        lines.filter(fits).collect()
+        lines
+            .filter(|line| takes_room(line, &mut room, &planner.vocabulary()))
+            .collect()
     };
     let first = fitting(
         &mut [record.style_line()]

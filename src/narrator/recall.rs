@@ -114,15 +114,19 @@ pub fn lost_pins(
     vocabulary: &Vocabulary,
 ) -> Vec<String> {
     let mut room = script.settings.memory.tokens;
-    let fits = |line: &String| {
-        room.checked_sub(vocabulary.encode(line).len())
-            .inspect(|left| room = *left)
-            .is_some()
-    };
     let lost = record
         .scene()
         .filter(|entry| !is_seen(&entry.look.descriptor(), seen, script));
-    lost.map(Entry::line).filter(fits).collect()
+    lost.map(Entry::line)
+        .filter(|line| takes_room(line, &mut room, vocabulary))
+        .collect()
+}
+
+/// Whether `line` fits in `room`, which then has that many tokens fewer.
+pub fn takes_room(line: &str, room: &mut usize, vocabulary: &Vocabulary) -> bool {
+    room.checked_sub(vocabulary.encode(line).len())
+        .inspect(|left| *room = *left)
+        .is_some()
 }
 
 fn is_seen(gist: &str, seen: &str, script: &Script) -> bool {

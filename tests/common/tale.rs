@@ -14,6 +14,10 @@ pub const TOBIAS: &str = "Tobias Wren (25-year-old man, slight build, pale skin,
     with freckles, wearing a brown jacket, holding a pencil)";
 pub const STAIRS: &str = "Tallow Stairs (wet marble, oil lamps; is: outside building; within: Old Quarter; objects: mooring rope, the crate)";
 
+pub const BIBLE: &str = include_str!("../data/bible.toml");
+/// The one secret in it.
+pub const SECRET: &str = "He opened the sea gates himself.";
+
 /// A turn at Tallow Stairs.
 pub fn calls(text: &str, characters: &str, change: &str) -> Calls {
     Calls {
