@@ -45,7 +45,7 @@ fn play(set: &Set, planner: &str) -> (Story, Vec<String>) {
     let (lines, mut contexts) = (script(set, &actions), Vec::new());
     for sitting in lines.chunks(TURNS / 2) {
         let setup = Setup {
-            planner: planner.into(),
+            planner: Some(planner.into()),
             memory: Some(Ok(common::minilm())),
             recorded: calls.clone(),
             ..table.as_setup()

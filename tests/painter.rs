@@ -1,7 +1,6 @@
 //! The painter and the classifier, on tiny models, against diffusers and transformers.
 
-#[path = "common/tiny_painter.rs"]
-mod tiny_painter;
+mod common;
 
 use std::collections::HashMap;
 use std::fs;
@@ -9,6 +8,8 @@ use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 use candle_core::{DType, Device, Tensor, safetensors};
+use common::assert_fails;
+use common::tiny_painter::{self, largest_difference};
 use image::RgbImage;
 use serde_json::{Value, json};
 use talewright::infer::classifier::Classifier;
@@ -61,27 +62,6 @@ fn edit_tensors(file: &Path, edit: impl FnOnce(&mut HashMap<String, Tensor>)) {
     safetensors::save(&tensors, file).unwrap();
 }
 
-fn largest_difference(a: &RgbImage, b: &RgbImage) -> u8 {
-    assert_eq!(a.dimensions(), b.dimensions());
-    a.iter()
-        .zip(b.iter())
-        .map(|(a, b)| a.abs_diff(*b))
-        .max()
-        .unwrap()
-}
-
-#[track_caller]
-fn assert_fails<T>(result: Result<T>, expected: &str) {
-    let Err(error) = result else {
-        panic!("no error, where one should say {expected}")
-    };
-    let message = format!("{error:#}").replace('\\', "/");
-    assert!(
-        message.contains(expected),
-        "{message} does not say {expected}"
-    );
-}
-
 #[test]
 fn pictures_match_diffusers() -> Result<()> {
     // The reference pictures keep every fifth pixel, which visits each position in a 4×4 tile.
@@ -89,7 +69,7 @@ fn pictures_match_diffusers() -> Result<()> {
     // This folder is left behind for `tiny.py`.
     let folder = Path::new(env!("CARGO_TARGET_TMPDIR")).join("tiny-painter");
     tiny_painter::write_painter(&folder);
-    let (painter, noise) = (
+    let (mut painter, noise) = (
         Painter::load(&folder)?,
         Noise::from_file(&reference("noise.safetensors"))?,
     );
@@ -124,8 +104,8 @@ fn probabilities_match_transformers() -> Result<()> {
 
 #[test]
 fn a_seed_fixes_the_picture_on_any_number_of_threads() -> Result<()> {
-    let painter = Painter::load(painter_folder().path())?;
-    let on_threads = |threads, seed| {
+    let mut painter = Painter::load(painter_folder().path())?;
+    let mut on_threads = |threads, seed| {
         let pool = rayon::ThreadPoolBuilder::new()
             .num_threads(threads)
             .build()?;
@@ -138,8 +118,8 @@ fn a_seed_fixes_the_picture_on_any_number_of_threads() -> Result<()> {
 
 #[test]
 fn a_prompt_counts_to_its_last_token_or_is_refused() -> Result<()> {
-    let painter = Painter::load(painter_folder().path())?;
-    let paint = |tokens: usize, last: &str| {
+    let mut painter = Painter::load(painter_folder().path())?;
+    let mut paint = |tokens: usize, last: &str| {
         painter.paint(&("a ".repeat(tokens - 1) + last), &Noise::seeded(1))
     };
     assert!(paint(1200, "b")? != paint(1200, "c")?);
@@ -303,7 +283,9 @@ fn a_noise_file_must_hold_finite_noise_of_the_right_shape() -> Result<()> {
         Tensor::full(value, (1, 4, height, 64), &Device::Cpu)?
             .contiguous()?
             .save_safetensors(name, &file)?;
-        assert_fails(Noise::from_file(&file), expected);
+        let painted = Noise::from_file(&file)
+            .and_then(|noise| Painter::load(painter_folder().path())?.paint("a lantern", &noise));
+        assert_fails(painted, expected);
     }
     Ok(())
 }

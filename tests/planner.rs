@@ -30,11 +30,19 @@ fn largest_gap(a: &[f32], b: &[f32]) -> f32 {
         .fold(0.0, f32::max)
 }
 
+fn share(context: u32) -> talewright::infer::planner::Share {
+    talewright::infer::planner::Share {
+        context,
+        threads: 1,
+        spared_bytes: 0,
+    }
+}
+
 #[test]
 fn any_rewind_gives_the_state_of_a_fresh_read() {
     for family in [Family::Qwen3, Family::Qwen35] {
         let table = Table::with(family);
-        let load = || Planner::load(&table.planner(), 4096, 1).unwrap();
+        let load = || Planner::load(&table.planner(), share(4096)).unwrap();
         let (mut planner, mut tokens, mut rng) =
             (load(), vec![Token(1)], ChaCha8Rng::seed_from_u64(3));
         for _ in 0..40 {
@@ -214,7 +222,7 @@ fn the_first_turn_is_what_the_chat_template_gives() {
         assert!(
             planner
                 .tokens()
-                .starts_with(&planner.vocabulary().encode(&request))
+                .starts_with(&planner.vocabulary().encode(&request).unwrap())
         );
         let rest = planner
             .vocabulary()
@@ -276,10 +284,11 @@ fn converted_smollm2_matches_transformers() {
     let reference: Value =
         serde_json::from_str(include_str!("reference/planner/smollm2.json")).unwrap();
     let folder = tempfile::tempdir().unwrap();
-    let mut planner = Planner::load(&common::smollm2(folder.path()), 4096, 1).unwrap();
+    let mut planner = Planner::load(&common::smollm2(folder.path()), share(4096)).unwrap();
     let tokens = planner
         .vocabulary()
-        .encode(reference["text"].as_str().unwrap());
+        .encode(reference["text"].as_str().unwrap())
+        .unwrap();
     assert_eq!(
         json!(tokens.iter().map(|token| token.0).collect::<Vec<_>>()),
         reference["ids"]
@@ -351,10 +360,11 @@ fn a_converted_qwen3_matches_candles() {
     candle_core::safetensors::save(&weights, table.path("model.safetensors")).unwrap();
 
     to_gguf(table.home.path(), "qwen2", &table.planner()).unwrap();
-    let mut planner = Planner::load(&table.planner(), 512, 1).unwrap();
+    let mut planner = Planner::load(&table.planner(), share(512)).unwrap();
     let tokens = planner
         .vocabulary()
-        .encode("<|im_start|>You read the ledger by the lamp.");
+        .encode("<|im_start|>You read the ledger by the lamp.")
+        .unwrap();
     let input = Tensor::from_iter(tokens.iter().map(|token| token.0 as u32), &Device::Cpu)
         .unwrap()
         .unsqueeze(0)

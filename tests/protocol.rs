@@ -161,7 +161,7 @@ fn free_mode_retries_once_and_then_is_guided() {
 }
 
 fn parrot(second: impl Fn(&str) -> String) -> (Table, String) {
-    let calls = Calls {
+    let calls = Calls { detail: String::new(),
         text: "The tide turns. \"Row,\" says no one.".into(),
         style: "ink wash".into(),
         player: "Ada (30-year-old woman, slim build, tan skin, red hair, grey eyes, with a mole, wearing a coat, holding an oar)".into(),

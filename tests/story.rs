@@ -11,6 +11,7 @@ const LOOK: &str = "58-year-old man, broad build, ruddy skin, white beard, blue 
 
 fn calls(characters: &str) -> Calls {
     Calls {
+        detail: String::new(),
         text: "The blade opens a long cut across his cheek.".into(),
         style: "oil painting".into(),
         player: format!(

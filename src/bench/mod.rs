@@ -130,7 +130,7 @@ fn time_turn(
 
 /// Each prompt is new, and the first only warms up.
 fn time_painter(folder: &Path, calls: &[Calls]) -> Result<Option<f64>> {
-    let (painter, record) = (Painter::load(folder)?, Record::default());
+    let (mut painter, record) = (Painter::load(folder)?, Record::default());
     let (Ruling { record, .. }, shot) = Ruling::of(&calls[0], &record)?;
     let paint = |(calls, seed): (&Calls, u64)| {
         let (prompt, start) = (

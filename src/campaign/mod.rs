@@ -2,14 +2,15 @@
 
 mod saves;
 
+use std::borrow::Cow;
 use std::fs::File;
 use std::path::{Path, PathBuf};
-
 use std::sync::Arc;
 
 use anyhow::{Context, Result, ensure};
 use parking_lot::Mutex;
 use rusqlite::{Connection, OpenFlags, OptionalExtension, Params, Row, params};
+use sha2::{Digest, Sha256};
 
 use crate::story::bible::Plan;
 use crate::story::{Node, Step, StepId, Story, Tree, Turn};
@@ -19,7 +20,7 @@ pub use saves::{Name, Saves};
 pub type Shared = Arc<Mutex<Campaign>>;
 
 /// Earlier formats only lack some kinds of change and media, so they are read as they stand.
-const FORMAT: i32 = 3;
+const FORMAT: i32 = 4;
 /// "TALE".
 const APPLICATION_ID: i32 = 0x5441_4C45;
 
@@ -56,11 +57,18 @@ pub enum MediaKind {
     Plan,
     /// JSON, on the first step: the director's latest replies.
     Drafts,
+    /// PNG, on the first step, by a digest of its prompt. So every branch finds the portrait of its own pin.
+    Portrait([u8; 8]),
 }
 
 impl MediaKind {
-    fn name(self) -> &'static str {
-        match self {
+    pub fn portrait(prompt: &str) -> Self {
+        let digest = Sha256::digest(prompt);
+        Self::Portrait(std::array::from_fn(|index| digest[index]))
+    }
+
+    fn name(self) -> Cow<'static, str> {
+        Cow::Borrowed(match self {
             Self::Picture => "picture",
             Self::Speech => "speech",
             Self::Sentences => "sentences",
@@ -68,7 +76,10 @@ impl MediaKind {
             Self::Meanings => "meanings",
             Self::Plan => "plan",
             Self::Drafts => "drafts",
-        }
+            Self::Portrait(digest) => {
+                return format!("portrait {:016x}", u64::from_be_bytes(digest)).into();
+            }
+        })
     }
 }
 

@@ -1,4 +1,4 @@
--- Formats 1 to 3. docs/saves.md describes it.
+-- Formats 1 to 4. docs/saves.md describes it.
 
 -- One row. `head` is the last step of the story as it stands, and `tip` is where redoing leads.
 CREATE TABLE campaign (

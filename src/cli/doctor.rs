@@ -1,4 +1,4 @@
-//! `doctor`: what this machine has, and the next step for whatever is wrong. It uses no network.
+//! `doctor`: what this machine has, and the next step for whatever is wrong. It reaches nothing but `planner.url`.
 
 use std::io::{self, IsTerminal, Write};
 
@@ -6,7 +6,7 @@ use anyhow::{Context, Result, anyhow, bail, ensure};
 
 use super::first_run::Machine;
 use super::{App, ask, downloads, models};
-use crate::config::{Graphics, Settings};
+use crate::config::{Graphics, OFF, Settings};
 use crate::infer::classifier::Classifier;
 use crate::infer::diffusion::Painter;
 use crate::infer::embedder::Embedder;
@@ -58,7 +58,12 @@ pub fn run(app: &App) -> Result<()> {
         Library::open(&app.home).map(|library| format!("{} sounds", library.sounds().len())),
     )?;
     report("Graphics", graphics(settings.picture.protocol))?;
-    let mut playable = true;
+    let url = &settings.planner.url;
+    let mut playable = url == OFF
+        || report(
+            "Planner",
+            Narrator::connect(&settings, &app.home).map(|_| format!("{url} answers")),
+        )?;
     for (role, setting) in models::wanted(&settings) {
         playable &= report(&format!("{role:?}"), model(app, &settings, role, setting))?
             || role != Role::Planner;

@@ -7,6 +7,7 @@ use sysinfo::{MemoryRefreshKind, RefreshKind, System};
 
 use super::{App, ask, downloads};
 use crate::config::{PROFILES, write_setting};
+use crate::infer::gpu;
 use crate::infer::models::{Role, Shelf, Source};
 use crate::infer::planner;
 
@@ -17,6 +18,7 @@ pub struct Machine {
     memory_gib: u64,
     /// Of the largest GPU that this build can use.
     gpu_memory_gib: Option<u64>,
+    gpu_paints: bool,
 }
 
 impl Machine {
@@ -34,6 +36,7 @@ impl Machine {
             cores: planner::cores(),
             memory_gib: memory.div_ceil(GIB),
             gpu_memory_gib: gpus.map(|gpu| gpu.memory_bytes.div_ceil(GIB)).max(),
+            gpu_paints: gpu::PAINTS,
         })
     }
 
@@ -43,6 +46,7 @@ impl Machine {
         match self {
             Self {
                 gpu_memory_gib: Some(12..),
+                gpu_paints: true,
                 ..
             } => "gpu",
             Self {
@@ -80,11 +84,11 @@ impl fmt::Display for Machine {
 /// Asks only a player who has chosen nothing and has no planner. The settings file keeps the answer.
 pub fn choose_profile(app: &App, shelf: &Shelf) -> Result<()> {
     let has_chosen = app.layers.file.exists()
-        || app
-            .layers
-            .overrides
-            .iter()
-            .any(|pair| pair.starts_with("profile") || pair.starts_with("planner.model"));
+        || app.layers.overrides.iter().any(|pair| {
+            pair.starts_with("profile")
+                || pair.starts_with("planner.model")
+                || pair.starts_with("planner.url")
+        });
     if has_chosen
         || app.yes
         || !ask::can()
@@ -142,7 +146,8 @@ mod tests {
                 Machine {
                     cores,
                     memory_gib,
-                    gpu_memory_gib
+                    gpu_memory_gib,
+                    gpu_paints: true
                 }
                 .profile(),
                 profile

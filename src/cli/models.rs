@@ -81,14 +81,17 @@ pub fn gather(app: &App) -> Result<Setup> {
     let shelf = app.shelf()?;
     first_run::choose_profile(app, &shelf)?;
     let settings = app.layers.settings()?;
-    let planner = shelf.locate(Role::Planner, &settings.planner.model)?;
+    let planner = (settings.planner.url == OFF)
+        .then(|| shelf.locate(Role::Planner, &settings.planner.model))
+        .transpose()?;
     let download = match planner {
-        Source::ToPull(_) => may_download(app, &shelf, &wanted(&settings))?,
-        Source::Ready(_) => app.yes,
+        Some(Source::ToPull(_)) => may_download(app, &shelf, &wanted(&settings))?,
+        _ => app.yes,
     };
     let planner = match planner {
-        Source::Ready(path) => path,
-        Source::ToPull(model) => fetch_planner(app, &shelf, model, download)?,
+        Some(Source::Ready(path)) => Some(path),
+        Some(Source::ToPull(model)) => Some(fetch_planner(app, &shelf, model, download)?),
+        None => None,
     };
     // The player may just have chosen another planner.
     let Crew {
@@ -171,7 +174,14 @@ pub fn wanted(settings: &Settings) -> Vec<(Role, &str)> {
         &picture.screen_model
     };
     let all = [
-        (Role::Planner, &*settings.planner.model),
+        (
+            Role::Planner,
+            if settings.planner.url == OFF {
+                &*settings.planner.model
+            } else {
+                OFF
+            },
+        ),
         (Role::Voice, &settings.voice.model),
         (Role::Painter, &picture.model),
         (Role::Classifier, classifier),

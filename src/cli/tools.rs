@@ -57,11 +57,15 @@ pub fn paint(
         noise.map(|file| Noise::from_file(&file)).transpose()?,
     );
     let (folder, screen) = models::painter(app, &settings)?;
-    let easel = Easel::load(&folder, screen)?;
+    let mut easel = Easel::load(&folder, screen)?;
     let png = match noise {
         Some(noise) => easel.paint_from(prompt, noise)?,
-        None => easel.paint(prompt, seed.unwrap_or_else(|| settings.sampler.seed()))?,
+        None => easel.paint(prompt, seed.unwrap_or_else(|| settings.sampler.seed()), &[])?,
     };
+    easel
+        .take_notices()
+        .iter()
+        .for_each(|notice| eprintln!("Note: {notice}"));
     write(output, &png)
 }
 

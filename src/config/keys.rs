@@ -5,12 +5,18 @@ use std::fmt::{self, Write};
 
 use toml::Value;
 
-/// Each profile with its planner. All share the painter, and all but `tiny` the voice.
+/// Each profile with its planner.
 pub const PROFILES: [(&str, &str); 4] = [
     ("tiny", "smollm2-135m"),
     ("light", "qwen3.5-2b"),
     ("standard", "qwen3.5-4b"),
     ("gpu", "qwen3.5-9b"),
+];
+
+/// What else a profile chooses.
+pub const PROFILE_EXTRAS: [(&str, &str, &str); 2] = [
+    ("tiny", "voice.model", "piper"),
+    ("gpu", "picture.model", "klein"),
 ];
 
 const STRONGEST_BIAS: f64 = 100.0;
@@ -57,6 +63,9 @@ pub const KEYS: &[Key] = &[
 
     key("planner.model", Text, r#""qwen3.5-4b""#,
         "An id from `talewright models list`, or a GGUF file. Unless it is set, the profile chooses."),
+    key("planner.url", Text, r#""off""#,
+        "A llama-server to use instead, such as \"http://192.168.1.5:8080\". The story is sent there. Its API key goes in TALEWRIGHT_PLANNER_KEY."),
+    key("planner.timeout", Whole(1, 3600), "300", "Seconds to wait for each of that server's answers."),
     key("planner.context", Whole(5120, 262_144), "8192",
         "Tokens that the planner sees at once. A longer campaign keeps a recap and its latest turns, and recalls the rest."),
     key("planner.threads", Whole(0, 256), "0", "0 takes one for each physical core."),
@@ -94,6 +103,8 @@ pub const KEYS: &[Key] = &[
     key("bias.tool_call", Number(-STRONGEST_BIAS, STRONGEST_BIAS), "8.0",
         "Added to the call opener's logit at the first token of a turn. Any other opening is a repair: \
          in guided mode it costs nothing, and in free mode it costs a retry."),
+    key("bias.edit_image", Number(-STRONGEST_BIAS, STRONGEST_BIAS), "-4.0",
+        "Added to the logit of edit_image, where a turn may edit the last picture and not paint a fresh one. In guided mode, -100 is never."),
     key("bias.ban", Texts, r#"["[", "［", "【", "〔", "〖", "⟦"]"#,
         "Strings that the planner can't write, in one token or across several. \
          The default stops placeholders such as [generated image]."),
@@ -133,7 +144,8 @@ pub const KEYS: &[Key] = &[
 
     key("hearing.model", Text, r#""whisper-base""#, "Writes down what you say after F9: a catalog id, a folder, or \"off\"."),
 
-    key("picture.model", Text, r#""sdxs""#, "A catalog id, a folder in the hub's layout, or \"off\"."),
+    key("picture.model", Text, r#""sdxs""#, "A catalog id, a folder in the hub's layout, or \"off\". The gpu profile has klein."),
+    key("picture.portraits", Flag, "true", "Paints each pinned character for the record. klein keeps their faces by them."),
     key("picture.screen", Flag, "true",
         "Checks each picture for nudity before it is shown or saved. A picture of anyone under 18 is always checked."),
     key("picture.screen_model", Text, r#""nsfw-vit""#, "The classifier: a catalog id or a folder."),

@@ -7,7 +7,7 @@ use anyhow::{Context, Result, anyhow, bail, ensure};
 use toml::{Table, Value};
 use toml_edit::{Document, DocumentMut, TableLike};
 
-use super::keys::{Allowed, KEYS, Key, PROFILES, starter_file};
+use super::keys::{Allowed, KEYS, Key, PROFILE_EXTRAS, PROFILES, starter_file};
 use super::{Settings, read_text};
 
 /// Where settings come from.
@@ -119,15 +119,12 @@ impl Chosen {
     }
 
     fn over_defaults(mut self) -> Result<Table> {
-        let profile = self.0.get("profile").and_then(Value::as_str);
-        let is_tiny = profile == Some(PROFILES[0].0);
-        if let Some((_, planner)) = PROFILES.iter().find(|(name, _)| Some(*name) == profile) {
-            self.0
-                .entry("planner.model")
-                .or_insert(Value::from(*planner));
-        }
-        if is_tiny {
-            self.0.entry("voice.model").or_insert("piper".into());
+        let profile = self.0.get("profile").cloned();
+        let planners = PROFILES.map(|(name, planner)| (name, "planner.model", planner));
+        for (name, key, value) in planners.into_iter().chain(PROFILE_EXTRAS) {
+            if profile == Some(name.into()) {
+                self.0.entry(key).or_insert(value.into());
+            }
         }
         let mut table = Table::new();
         for key in KEYS {

@@ -37,6 +37,9 @@ impl Settings {
 #[derive(Clone, Debug, PartialEq, Deserialize)]
 pub struct PlannerSettings {
     pub model: String,
+    pub url: String,
+    /// In seconds.
+    pub timeout: u64,
     pub context: u32,
     pub threads: u32,
     pub resume: bool,
@@ -99,6 +102,7 @@ impl SamplerSettings {
 #[derive(Clone, Debug, PartialEq, Deserialize)]
 pub struct BiasSettings {
     pub tool_call: f32,
+    pub edit_image: f32,
     pub ban: Vec<String>,
     pub tokens: BTreeMap<String, f32>,
 }
@@ -167,6 +171,7 @@ pub struct HearingSettings {
 #[derive(Clone, Debug, PartialEq, Deserialize)]
 pub struct PictureSettings {
     pub model: String,
+    pub portraits: bool,
     pub screen: bool,
     pub screen_model: String,
     pub protocol: Graphics,

@@ -52,8 +52,8 @@ pub const COMMANDS: [(&str, &str); 38] = [
     ("/style TEXT", "Change the art style"),
     ("/fact TEXT", "Add a fact to the record"),
     (
-        "/redraw",
-        "Paint the picture again, from the present record",
+        "/redraw [DETAIL]",
+        "Paint the picture again, or change one detail of it",
     ),
     (
         "/picture FILE",
@@ -110,7 +110,8 @@ pub enum Command {
     Travel(Travel),
     Bookmark(String),
     Show(Report),
-    Redraw,
+    /// With the one detail to change, if the rest is to stay.
+    Redraw(Option<String>),
     Replay,
     Skip,
     Mute,
@@ -204,7 +205,7 @@ impl Command {
             "why" => Self::Show(Report::Facts),
             "branches" => Self::Show(Report::Branches),
             "inspect" => Self::Show(Report::LastTurn),
-            "redraw" => Self::Redraw,
+            "redraw" => Self::Redraw(None),
             "replay" => Self::Replay,
             "skip" => Self::Skip,
             "mute" => Self::Mute,
@@ -228,6 +229,7 @@ impl Command {
             "take" => Self::Travel(Travel::Take(Some(text.parse().ok()?))),
             "goto" => Self::Travel(Travel::Goto(text.to_owned())),
             "edit" => Self::Rewrite(text.to_owned()),
+            "redraw" => Self::Redraw(Some(text.to_owned())),
             "bookmark" => Self::Bookmark(text.to_owned()),
             "pin" => {
                 halves(":").map(|(name, look)| Self::Correct(Correction::Pin { name, look }))?

@@ -37,6 +37,8 @@ pub enum Event {
     Painting(bool),
     /// A picture has passed its check, and is saved with this step.
     Picture(StepId),
+    /// A character's portrait is saved.
+    Portrait,
     /// The director has finished a task, and saved the plan.
     Directed(Task),
     Backstage(Backstage),

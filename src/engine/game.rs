@@ -38,13 +38,20 @@ pub struct Game {
 impl Game {
     pub fn run(table: &Arc<Table>, mut setup: Setup, requests: &Receiver<Request>) {
         table.emit(Event::Busy(Stage::Loading));
-        let loaded = Narrator::load(&setup.planner, &setup.settings, &setup.home)
+        let narrator = match &setup.planner {
+            Some(model) => Narrator::load(model, &setup.settings, &setup.home),
+            None => Narrator::connect(&setup.settings, &setup.home),
+        };
+        let loaded = narrator
             .and_then(|narrator| Ok((narrator, Recollection::new(setup.memory.take(), table)?)));
         let (mut narrator, recollection) = match loaded {
             Ok(loaded) => loaded,
             Err(error) => return table.emit(Event::Fatal(format!("{error:#}"))),
         };
         narrator.yield_to(&table.interrupt);
+        if let Some(notice) = &narrator.planner().notice {
+            table.emit(Event::Notice(notice.clone()));
+        }
         let Setup {
             settings,
             layers,
@@ -167,9 +174,8 @@ impl Game {
     /// Takes up whatever the player has saved in the settings file. A bad edit keeps the old values.
     fn retune(&mut self) {
         let before = self.narrator.settings().clone();
-        let remark = match self.layers.settings() {
+        let remark = match self.layers.settings().and_then(|settings| self.narrator.retune(&settings).map(|()| settings)) {
             Ok(settings) => {
-                self.narrator.retune(&settings);
                 (*self.narrator.settings() != settings).then(|| "Only sampler, bookkeeping, bias, guards and world settings change during play; the rest wait for a restart".to_owned())
             }
             Err(mistake) => Some(format!("Keeping the old settings: {mistake:#}")),
@@ -231,6 +237,9 @@ impl Game {
             _ = narrator.prepare(story, &mut |progress| hear(progress));
             if is_idle().is_ok() {
                 studio.wake_painter();
+                campaign
+                    .iter()
+                    .for_each(|campaign| studio.paint_portraits(campaign, story, *request));
                 wait_for_media();
             }
             mark(Backstage::Rested);

@@ -6,6 +6,7 @@ mod directing;
 mod event;
 mod game;
 mod intervention;
+mod painting;
 mod play;
 mod recollection;
 mod reports;
@@ -38,7 +39,8 @@ pub struct Setup {
     /// Read again before each turn, for the sampler and bias settings.
     pub layers: Layers,
     pub home: Home,
-    pub planner: PathBuf,
+    /// `None` where `planner.url` names a server.
+    pub planner: Option<PathBuf>,
     /// The director's.
     pub pace: Pace,
     /// `None` if it is off, and an error if it is missing. The story goes on either way.

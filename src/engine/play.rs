@@ -76,20 +76,7 @@ impl Play<'_> {
                 self.table.emit(Event::Report(sheet));
                 Ok(())
             }
-            Command::Redraw => {
-                // A step with no changes holds the player's own picture, which is kept.
-                if self.studio.has_painter()
-                    && self
-                        .story
-                        .steps()
-                        .last()
-                        .is_some_and(|step| step.changes().is_empty())
-                {
-                    self.picture_step(None)?;
-                }
-                self.studio
-                    .redraw(self.campaign, self.story, last_turn(self.story)?)
-            }
+            Command::Redraw(detail) => self.redraw(detail),
             Command::Replay => self.studio.replay(self.campaign, last_turn(self.story)?),
             Command::Mute => self.done(if self.table.speaker.is_muted() {
                 "The sound is muted."
@@ -166,7 +153,8 @@ impl Play<'_> {
         self.studio.keep_reading(self.campaign, reading, id);
         let turn = last_turn(self.story)?;
         self.studio.soundscape.cue(&turn.changes, turn.narration());
-        self.studio.paint(self.campaign, turn, self.story.seed);
+        self.studio
+            .paint(self.campaign, self.story, turn, self.story.record());
         if turn.is_epilogue() {
             self.done("The end. /sequel begins a new story in this world, and `talewright export` makes a keepsake of this one.")?;
         }
@@ -227,6 +215,21 @@ impl Play<'_> {
         told.ruling.cast(&self.narrator.settings().voice.narrator);
         let prompt = picture_prompt(&told.ruling.record, &told.calls.action, &told.shot);
         Ok(told.into_turn(id, action, prompt))
+    }
+
+    fn redraw(&mut self, detail: Option<String>) -> Result<()> {
+        last_turn(self.story)?;
+        // A step with no changes holds the player's own picture, which is kept. An edit has a step too, so that it can be undone.
+        let is_own = self
+            .story
+            .steps()
+            .last()
+            .is_some_and(|step| step.changes().is_empty());
+        if self.studio.has_painter() && (is_own || detail.is_some()) {
+            self.picture_step(None)?;
+        }
+        self.studio
+            .redraw(self.campaign, self.story, last_turn(self.story)?, detail)
     }
 
     /// Edits made since the last turn come along, unless they were about someone whom it introduced.

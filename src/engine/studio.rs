@@ -7,19 +7,21 @@ use std::time::Duration;
 
 use anyhow::{Result, bail};
 
+use super::painting::{self, Commission, Scene, Sitter};
 use super::{Backstage, Event, Table};
 use crate::campaign::{MediaKind, Shared};
 use crate::config::{Home, Settings};
 use crate::infer::speech::Voice;
 use crate::media::{
-    Cue, Easel, Library, Reader, Reading, Recording, Screen, Soundscape, Speaker, Worker,
-    picture_prompt,
+    Cue, Library, Reader, Reading, Recording, Screen, Soundscape, Speaker, Worker, picture_prompt,
 };
 use crate::story::sound::Sound;
-use crate::story::{Record, Refusal, StepId, Story, Turn};
+use crate::story::{Entry, Record, Refusal, StepId, Story, Turn};
 
 /// Media runs at most this many turns behind the story, so a kill can have cost no earlier turn its own.
 const TURNS_BEHIND: usize = 2;
+/// In one pause, so that a large cast doesn't keep the director waiting.
+const MOST_PORTRAITS: usize = 4;
 /// How often a wait for the media looks up.
 const GLANCE: Duration = Duration::from_millis(5);
 
@@ -37,19 +39,10 @@ pub struct Studio {
     /// The ids of the voice model's voices.
     voices: Vec<String>,
     pub soundscape: Soundscape,
-    easel: Option<Worker<EaselJob>>,
+    easel: Option<Worker<(Commission, Arc<()>)>>,
+    has_portraits: bool,
     /// Each job holds a clone until it is done.
     jobs: Arc<()>,
-}
-
-/// With no commission, it only has the painter loaded.
-type EaselJob = (Option<Commission>, Arc<()>);
-
-struct Commission {
-    campaign: Shared,
-    step: StepId,
-    prompt: String,
-    seed: u64,
 }
 
 impl Studio {
@@ -86,14 +79,39 @@ impl Studio {
             soundscape,
             easel: crew
                 .painter
-                .map(|painter| start_easel(table.clone(), painter)),
+                .map(|painter| painting::start(table.clone(), painter)),
+            has_portraits: crew.settings.picture.portraits,
         }
     }
 
     /// Loading the painter takes the cores for seconds, so it waits for this or for the first picture.
     pub fn wake_painter(&self) {
-        if let Some(easel) = &self.easel {
-            easel.send((None, self.jobs.clone()));
+        self.commission(Commission::Wake);
+    }
+
+    /// Those who are present come first. It gives way to any request after `request`.
+    pub fn paint_portraits(&self, campaign: &Shared, story: &Story, request: u64) {
+        let record = story.record();
+        let everyone = record.pins().map(|entry: &Entry| entry.id);
+        let sitters = record
+            .world()
+            .present()
+            .into_iter()
+            .chain(everyone)
+            .filter_map(|id| Sitter::of(story, record, id));
+        let mut chosen = Vec::new();
+        for sitter in sitters.filter(|_| self.has_portraits && self.has_painter()) {
+            let media = sitter.media();
+            if chosen.len() < MOST_PORTRAITS
+                && !chosen.contains(&media)
+                && campaign
+                    .lock()
+                    .has(&[StepId::FIRST], media)
+                    .is_ok_and(|has| !has)
+            {
+                chosen.push(media);
+                self.commission(Commission::Portrait(campaign.clone(), sitter, request));
+            }
         }
     }
 
@@ -138,17 +156,38 @@ impl Studio {
         });
     }
 
-    pub fn paint(&self, campaign: &Shared, turn: &Turn, campaign_seed: u64) {
-        self.commission(Commission {
-            campaign: campaign.clone(),
+    /// `record` is as `turn` left it.
+    pub fn paint(&self, campaign: &Shared, story: &Story, turn: &Turn, record: &Record) {
+        let earlier = story
+            .turns()
+            .rev()
+            .find(|earlier| earlier.id < turn.id)
+            .filter(|_| !turn.calls.detail.is_empty());
+        let scene = Scene {
             step: turn.id,
             prompt: turn.picture_prompt.clone(),
-            seed: turn.id.seed(campaign_seed),
-        });
+            seed: turn.id.seed(story.seed),
+            cast: self.cast(story, turn, record),
+            retouch: earlier.map(|earlier| (turn.calls.detail.clone(), story.scene(earlier.id))),
+        };
+        self.commission(Commission::Scene(campaign.clone(), scene));
     }
 
-    /// The new picture goes with the head, so undoing an edit also undoes the picture that showed it.
-    pub fn redraw(&self, campaign: &Shared, story: &Story, turn: &Turn) -> Result<()> {
+    fn cast(&self, story: &Story, turn: &Turn, record: &Record) -> Vec<Sitter> {
+        let shown = turn.shot.characters.iter().filter(|_| self.has_portraits);
+        shown
+            .filter_map(|id| Sitter::of(story, record, *id))
+            .collect()
+    }
+
+    /// With a `detail`, only that changes. The new picture goes with the head, so undoing an edit also undoes the picture that showed it.
+    pub fn redraw(
+        &self,
+        campaign: &Shared,
+        story: &Story,
+        turn: &Turn,
+        detail: Option<String>,
+    ) -> Result<()> {
         // Seeded by the picture that it replaces, so that each redraw differs.
         let mut seed = DefaultHasher::new();
         (
@@ -159,13 +198,17 @@ impl Studio {
                 .ok_or_else(rand::random::<u64>),
         )
             .hash(&mut seed);
-        let prompt = picture_prompt(story.record(), &turn.calls.action, &turn.shot);
-        if !self.commission(Commission {
-            campaign: campaign.clone(),
+        let action = detail.as_ref().map_or(turn.calls.action.clone(), |detail| {
+            turn.calls.action_with(detail)
+        });
+        let scene = Scene {
             step: story.head().unwrap_or(turn.id),
-            prompt,
+            prompt: picture_prompt(story.record(), &action, &turn.shot),
             seed: seed.finish(),
-        }) {
+            cast: self.cast(story, turn, story.record()),
+            retouch: detail.map(|detail| (detail, story.scene(turn.id))),
+        };
+        if !self.commission(Commission::Scene(campaign.clone(), scene)) {
             bail!(Refusal::from(
                 "there is no painter; `talewright doctor` says why"
             ));
@@ -175,7 +218,9 @@ impl Studio {
 
     /// Reads the last turn aloud again, and makes whatever media a kill cut short.
     pub fn resume(&self, campaign: &Shared, story: &Story) -> Result<()> {
-        let mut latest = story.turns().rev().take(TURNS_BEHIND).enumerate();
+        // In order, since a picture may be an edit of the one before.
+        let latest: Vec<_> = story.turns().rev().take(TURNS_BEHIND).collect();
+        let mut latest = latest.into_iter().enumerate().rev();
         latest.try_for_each(|(age, turn)| {
             self.complete(campaign, story, turn, story.record(), age == 0)
         })
@@ -191,7 +236,7 @@ impl Studio {
         aloud: bool,
     ) -> Result<()> {
         if campaign.lock().picture(&story.scene(turn.id))?.is_none() {
-            self.paint(campaign, turn, story.seed);
+            self.paint(campaign, story, turn, record);
         }
         let Some(reader) = &self.reader else {
             return Ok(());
@@ -225,7 +270,7 @@ impl Studio {
     fn commission(&self, commission: Commission) -> bool {
         self.easel
             .as_ref()
-            .is_some_and(|easel| easel.send((Some(commission), self.jobs.clone())))
+            .is_some_and(|easel| easel.send((commission, self.jobs.clone())))
     }
 }
 
@@ -275,40 +320,4 @@ pub fn saved_speech(campaign: &Shared, turn: StepId) -> Result<Option<Vec<Record
     Ok(Some(
         Recording::from_flac(flac)?.split(&serde_json::from_slice::<Vec<usize>>(&lengths)?),
     ))
-}
-
-fn start_easel(table: Arc<Table>, painter: Result<(PathBuf, Screen)>) -> Worker<EaselJob> {
-    Worker::spawn(move |jobs| {
-        let mut jobs = jobs.into_iter().peekable();
-        let loaded = painter.and_then(|(folder, screen)| {
-            jobs.peek()
-                .map(|_| Easel::load(&folder, screen))
-                .transpose()
-        });
-        let easel = match loaded {
-            Ok(Some(easel)) => easel,
-            Ok(None) => return,
-            Err(trouble) => return table.notice(&trouble.context("Playing without pictures")),
-        };
-        for (commission, _job) in jobs {
-            let Some(Commission {
-                campaign,
-                step,
-                prompt,
-                seed,
-            }) = commission
-            else {
-                continue;
-            };
-            table.emit(Event::Painting(true));
-            match easel
-                .paint(&prompt, seed)
-                .and_then(|png| campaign.lock().attach(step, MediaKind::Picture, &png))
-            {
-                Ok(()) => table.emit(Event::Picture(step)),
-                Err(trouble) => table.notice(&trouble.context("This turn has no picture")),
-            }
-            table.emit(Event::Painting(false));
-        }
-    })
 }

@@ -24,7 +24,8 @@ pub struct Classifier {
 impl Classifier {
     /// Loads `config.json`, `preprocessor_config.json` and `model.safetensors` from `folder`.
     pub fn load(folder: &Path) -> Result<Classifier> {
-        let device = Device::cuda_if_available(0)?;
+        // It takes a fraction of a second there, and can never run out of the GPU's memory.
+        let device = Device::Cpu;
         Ok(Classifier {
             preprocessor: read_json(&folder.join("preprocessor_config.json"))?,
             vit: read_model(folder, "model.safetensors", &device, Vit::load)?,

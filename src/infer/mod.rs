@@ -5,6 +5,7 @@ pub mod classifier;
 pub mod cores;
 pub mod diffusion;
 pub mod embedder;
+pub mod gpu;
 pub mod hearing;
 pub mod kernels;
 pub mod models;

@@ -5,12 +5,13 @@ use std::path::{Path, PathBuf};
 use std::sync::LazyLock;
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
+use image::imageops::FilterType;
 use image::{DynamicImage, ImageDecoder, ImageFormat, ImageReader, RgbImage, Rgba, RgbaImage};
 use regex::Regex;
 
 use crate::infer::classifier::Classifier;
 use crate::infer::cores;
-use crate::infer::diffusion::{Noise, Painter};
+use crate::infer::diffusion::{HEIGHT, Noise, Order, Painter, WIDTH, Watch};
 
 const NUDITY_LABEL: &str = "nsfw";
 /// Draws of one picture before it is withheld.
@@ -21,6 +22,11 @@ const MINOR_FLAGGED_FROM: f32 = 0.2;
 /// Of a player's own picture, and the pixels that it is scaled down to.
 const MOST_MEGAPIXELS: u64 = 64;
 const LONGEST_SIDE: u32 = 1280;
+/// A portrait is painted with about a scene's pixels, and kept smaller, as each costs klein tokens.
+const SITTING_SIDE: u32 = 384;
+const PORTRAIT_SIDE: u32 = 256;
+/// The PNG text chunk that says which noise a picture came from.
+const SEED_KEYWORD: &str = "Seed";
 
 /// The nudity check, as the settings have it.
 pub struct Screen {
@@ -66,20 +72,115 @@ impl Easel {
         })
     }
 
-    /// A PNG. A flagged picture is drawn again from other noise.
-    pub fn paint(&self, prompt: &str, seed: u64) -> Result<Vec<u8>> {
-        self.first_passing(
-            prompt,
-            (0..DRAWS).map(|draw| Noise::seeded(seed ^ draw << 60)),
+    pub fn takes_references(&self) -> bool {
+        self.painter.takes_references()
+    }
+
+    /// What the player should know of where the painter runs, since the last call.
+    pub fn take_notices(&mut self) -> Vec<String> {
+        self.painter.take_notices()
+    }
+
+    /// A PNG, as each of these gives. A flagged picture is drawn again from other noise.
+    /// `portraits` are only for a painter that takes references.
+    pub fn paint(&mut self, prompt: &str, seed: u64, portraits: &[Vec<u8>]) -> Result<Vec<u8>> {
+        let references = portraits
+            .iter()
+            .map(|png| reference(png, PORTRAIT_SIDE, PORTRAIT_SIDE))
+            .collect::<Result<Vec<_>>>()?;
+        let faces = if references.is_empty() {
+            ""
+        } else {
+            ". The people have the faces of those in the reference pictures"
+        };
+        self.scene(prompt, &format!("{prompt}{faces}"), seed, &references)
+    }
+
+    /// Changes one `detail` of an earlier picture. `prompt` is the whole scene with that detail, for
+    /// a painter that can only draw it again from the same noise. A player's own picture is never edited.
+    pub fn retouch(
+        &mut self,
+        earlier: &[u8],
+        detail: &str,
+        prompt: &str,
+        seed: u64,
+    ) -> Result<Vec<u8>> {
+        match seed_of(earlier) {
+            Some(_) if self.takes_references() => {
+                let instruction = format!(
+                    "Change only this, and keep the rest of the picture as it is: {detail}"
+                );
+                self.scene(
+                    prompt,
+                    &instruction,
+                    seed,
+                    &[reference(earlier, WIDTH, HEIGHT)?],
+                )
+            }
+            earlier_seed => self.paint(prompt, earlier_seed.unwrap_or(seed), &[]),
+        }
+    }
+
+    pub fn portrait(&mut self, prompt: &str, seed: u64, watch: &Watch) -> Result<Vec<u8>> {
+        let (picture, _) = self.first_passing(prompt, draws(seed), watch, |painter, seed| {
+            let noise = Noise::seeded(*seed);
+            painter.paint_order(
+                Order {
+                    width: SITTING_SIDE,
+                    height: SITTING_SIDE,
+                    ..Order::scene(prompt, &noise)
+                },
+                watch,
+            )
+        })?;
+        encode_png(
+            &image::imageops::resize(
+                &picture,
+                PORTRAIT_SIDE,
+                PORTRAIT_SIDE,
+                FilterType::CatmullRom,
+            ),
+            None,
         )
     }
 
-    /// A PNG from exactly this noise, so a flagged picture is withheld at once.
-    pub fn paint_from(&self, prompt: &str, noise: Noise) -> Result<Vec<u8>> {
-        self.first_passing(prompt, [noise].into_iter())
+    /// From exactly this noise, so a flagged picture is withheld at once.
+    pub fn paint_from(&mut self, prompt: &str, noise: Noise) -> Result<Vec<u8>> {
+        let (picture, _) = self.first_passing(prompt, [noise], &|| Ok(()), |painter, noise| {
+            painter.paint(prompt, noise)
+        })?;
+        encode_png(&picture, None)
     }
 
-    fn first_passing(&self, prompt: &str, noises: impl Iterator<Item = Noise>) -> Result<Vec<u8>> {
+    /// `prompt` says who is shown, whatever the painter is `told`.
+    fn scene(
+        &mut self,
+        prompt: &str,
+        told: &str,
+        seed: u64,
+        references: &[RgbImage],
+    ) -> Result<Vec<u8>> {
+        let (picture, seed) =
+            self.first_passing(prompt, draws(seed), &|| Ok(()), |painter, seed| {
+                let noise = Noise::seeded(*seed);
+                painter.paint_order(
+                    Order {
+                        references,
+                        ..Order::scene(told, &noise)
+                    },
+                    &|| Ok(()),
+                )
+            })?;
+        encode_png(&picture, Some(seed))
+    }
+
+    fn first_passing<Draw>(
+        &mut self,
+        prompt: &str,
+        draws: impl IntoIterator<Item = Draw>,
+        watch: &Watch,
+        paint: impl Fn(&mut Painter, &Draw) -> Result<RgbImage>,
+    ) -> Result<(RgbImage, Draw)> {
         let minor = shows_minor(prompt);
         let check = (self.every_picture || minor)
             .then_some(self.classifier.as_ref())
@@ -92,8 +193,9 @@ impl Easel {
         } else {
             FLAGGED_FROM
         };
-        for noise in noises {
-            let picture = cores::alone(|| self.painter.paint(prompt, &noise))?;
+        for draw in draws {
+            let picture = cores::alone(|| paint(&mut self.painter, &draw))?;
+            watch()?;
             let passes = match check {
                 Some((classifier, label)) => {
                     cores::alone(|| classifier.classify(&picture))?[*label] < limit
@@ -101,11 +203,21 @@ impl Easel {
                 None => true,
             };
             if passes {
-                return encode_png(&picture);
+                return Ok((picture, draw));
             }
         }
         bail!("the picture was withheld, because the nudity check flagged it")
     }
+}
+
+fn draws(seed: u64) -> impl Iterator<Item = u64> {
+    (0..DRAWS).map(move |draw| seed ^ draw << 60)
+}
+
+fn reference(png: &[u8], width: u32, height: u32) -> Result<RgbImage> {
+    Ok(decode_png(png)?
+        .resize_to_fill(width, height, FilterType::CatmullRom)
+        .into_rgb8())
 }
 
 /// Whether a prompt gives an age under 18, or a word for a child. Every pinned character's
@@ -141,15 +253,35 @@ pub fn own_picture(file: &Path) -> Result<Vec<u8>> {
         // What is transparent is paper.
         let mut paper = RgbaImage::from_pixel(picture.width(), picture.height(), Rgba([255; 4]));
         image::imageops::overlay(&mut paper, &picture, 0, 0);
-        encode_png(&DynamicImage::from(paper).into_rgb8())
+        encode_png(&DynamicImage::from(paper).into_rgb8(), None)
     };
     read().with_context(|| format!("can't read {} as a PNG or JPEG", file.display()))
 }
 
-fn encode_png(picture: &RgbImage) -> Result<Vec<u8>> {
-    let mut png = Cursor::new(Vec::new());
-    picture.write_to(&mut png, ImageFormat::Png)?;
-    Ok(png.into_inner())
+fn encode_png(picture: &RgbImage, seed: Option<u64>) -> Result<Vec<u8>> {
+    let mut bytes = Vec::new();
+    let mut encoder = png::Encoder::new(&mut bytes, picture.width(), picture.height());
+    encoder.set_color(png::ColorType::Rgb);
+    encoder.set_compression(png::Compression::Fast);
+    if let Some(seed) = seed {
+        encoder.add_text_chunk(SEED_KEYWORD.to_owned(), seed.to_string())?;
+    }
+    let mut writer = encoder.write_header()?;
+    writer.write_image_data(picture)?;
+    writer.finish()?;
+    Ok(bytes)
+}
+
+fn seed_of(png: &[u8]) -> Option<u64> {
+    let reader = png::Decoder::new(Cursor::new(png)).read_info().ok()?;
+    reader
+        .info()
+        .uncompressed_latin1_text
+        .iter()
+        .find(|chunk| chunk.keyword == SEED_KEYWORD)?
+        .text
+        .parse()
+        .ok()
 }
 
 pub fn decode_png(png: &[u8]) -> Result<DynamicImage> {

@@ -20,7 +20,7 @@ pub use ear::{Listening, hear, hear_file, hints};
 pub use easel::{Easel, Screen, decode_png, own_picture, shows_minor};
 pub use library::Library;
 pub use mixdown::Mixdown;
-pub use picture_prompt::picture_prompt;
+pub use picture_prompt::{picture_prompt, portrait_prompt};
 pub use reader::{Reader, Reading};
 pub use recording::Recording;
 pub use sides::{Side, Sides};

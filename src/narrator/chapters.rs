@@ -6,7 +6,7 @@ use std::collections::HashMap;
 
 use anyhow::Result;
 
-use super::recall::takes_room;
+use super::recall;
 use super::scribe::{Desk, Line, Scribe};
 use super::script::Script;
 use super::{Listener, Progress};
@@ -119,23 +119,21 @@ pub fn recap(
         .rev()
         .take(RECAPPED_CHAPTERS)
         .filter_map(|turns| summaries.get(&turns.last()?.id));
-    let mut fitting = |lines: &mut dyn Iterator<Item = String>| -> Vec<String> {
-        lines
-            .filter(|line| takes_room(line, &mut room, &planner.vocabulary()))
-            .collect()
+    let mut fitting = |lines: &mut dyn Iterator<Item = String>| {
+        recall::fitting(lines, &mut room, &planner.vocabulary())
     };
     let first = fitting(
         &mut [record.style_line()]
             .into_iter()
             .chain(pin(EntryId::PLAYER))
             .chain(record.course().standing().iter().map(Direction::line)),
-    );
-    let scene = fitting(&mut record.scene_lines().into_iter());
+    )?;
+    let scene = fitting(&mut record.scene_lines().into_iter())?;
     let mut earlier = fitting(
         &mut earlier
             .filter(|summary| !summary.is_empty())
             .map(|summary| format!("EARLIER: {summary}")),
-    );
+    )?;
     let pins = fitting(
         &mut world
             .here()
@@ -147,7 +145,7 @@ pub fn recap(
                     .filter(|id| *id != EntryId::PLAYER),
             )
             .filter_map(pin),
-    );
+    )?;
     // Facts from before the opening scene come only by recall.
     let mut facts = fitting(
         &mut world
@@ -157,11 +155,11 @@ pub fn recap(
             .take(RECAPPED_FACTS)
             .filter(|fact| fact.turn > 0)
             .map(|fact| format!("FACT: {}", fact.text)),
-    );
+    )?;
     earlier.reverse();
     facts.reverse();
-    Ok(planner.vocabulary().encode(&script.recap(
+    planner.vocabulary().encode(&script.recap(
         &story.premise,
         &[first, pins, earlier, facts, scene].concat(),
-    )?))
+    )?)
 }

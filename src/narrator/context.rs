@@ -40,11 +40,11 @@ struct Kept {
 
 impl Context {
     pub fn new(planner: &Planner, script: &Script) -> Result<Self> {
-        let tokens = planner.vocabulary().encode(&script.frame.head);
+        let tokens = planner.vocabulary().encode(&script.frame.head)?;
         let (head, capacity) = (tokens.len(), planner.capacity());
         ensure!(
             head + 2 * TURN_ROOM <= capacity,
-            "the system prompt takes {head} of the planner's {capacity} tokens, which leaves no room to play; raise planner.context"
+            "the system prompt takes {head} of the planner's {capacity} tokens, which leaves no room to play; raise planner.context, and a server's -c"
         );
         Ok(Self {
             tokens,
@@ -192,6 +192,11 @@ impl Context {
             snapshots.recover(planner, ids(head), |()| Some(()));
         }
         let known = planner.tokens().len();
+        if planner.is_remote() {
+            return planner.read(&all, &mut |done, total| {
+                listener(Progress::Reading { done, total })
+            });
+        }
         let stops = [self.head]
             .into_iter()
             .chain(self.ends.iter().map(|(_, end)| *end));
@@ -297,7 +302,7 @@ fn encode_steps(
     let encode = |step: &std::sync::Arc<Step>| {
         let text = script.past_step(step, &before)?;
         before.push(step.clone());
-        Ok((step.id(), planner.vocabulary().encode(&text)))
+        Ok((step.id(), planner.vocabulary().encode(&text)?))
     };
     story.steps()[first..].iter().map(encode).collect()
 }

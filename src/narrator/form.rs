@@ -7,6 +7,7 @@ use crate::story::{Calls, prose};
 
 pub const SPEAK: &str = "text_to_speech";
 pub const PAINT: &str = "generate_image";
+pub const EDIT: &str = "edit_image";
 pub const OPENER: &str = "<tool_call>";
 pub const CLOSER: &str = "</tool_call>";
 
@@ -80,6 +81,7 @@ impl CallForm {
             text,
             style,
             player,
+            detail,
             action,
             characters,
             place,
@@ -87,40 +89,50 @@ impl CallForm {
             fact,
             sound,
         } = calls;
+        let (tool, shot) = if detail.is_empty() {
+            (
+                PAINT,
+                &[
+                    ("style", style),
+                    ("player", player),
+                    ("action", action),
+                    ("characters", characters),
+                    ("place", place),
+                ][..],
+            )
+        } else {
+            (EDIT, &[("detail", detail)][..])
+        };
         let picture = [
-            ("style", style),
-            ("player", player),
-            ("action", action),
-            ("characters", characters),
-            ("place", place),
-            ("change", change),
-            ("fact", fact),
-            ("sound", sound),
-        ];
+            shot,
+            &[("change", change), ("fact", fact), ("sound", sound)],
+        ]
+        .concat();
         format!(
             "{}\n{}",
             call(SPEAK, &[("text", text)]),
-            call(PAINT, &picture)
+            call(tool, &picture)
         )
     }
 
     /// Whether more text could still make this a sound Response 1, with at most `longest_narration` bytes narrated.
     pub fn may_become_calls(self, begun: &str, longest_narration: usize) -> bool {
         let calls = [
-            (SPEAK, longest_narration),
-            (PAINT, LONGEST_PICTURE_CALL_BYTES),
+            (&[SPEAK][..], longest_narration),
+            (&[PAINT, EDIT], LONGEST_PICTURE_CALL_BYTES),
         ];
         let mut parts = begun.trim().split_inclusive(CLOSER).map(str::trim);
-        let sound = |((tool, longest), part): ((&str, usize), &str)| {
+        let sound = |((tools, longest), part): ((&[&str], usize), &str)| {
             let Some(body) = part.strip_prefix(OPENER) else {
                 return OPENER.starts_with(part);
             };
             match body.strip_suffix(CLOSER) {
-                Some(whole) => self.arguments(tool, whole).is_ok(),
+                Some(whole) => tools.iter().any(|tool| self.arguments(tool, whole).is_ok()),
                 None => {
                     body.len() < NAMING_BYTES + longest
                         && !body.contains(OPENER)
-                        && (body.len() < NAMING_BYTES || body.contains(tool))
+                        && (body.len() < NAMING_BYTES
+                            || tools.iter().any(|tool| body.contains(tool)))
                 }
             }
         };
@@ -137,8 +149,13 @@ impl CallForm {
         let [Some(speak), Some(paint)] = bodies[..] else {
             bail!("it isn't exactly two tool calls")
         };
-        let (mut arguments, picture) =
-            (self.arguments(SPEAK, speak)?, self.arguments(PAINT, paint)?);
+        let (mut arguments, edit) = (self.arguments(SPEAK, speak)?, self.arguments(EDIT, paint));
+        let is_edit = edit.is_ok();
+        let picture = edit.or_else(|_| self.arguments(PAINT, paint))?;
+        ensure!(
+            picture.contains_key("detail") == is_edit,
+            "`detail` goes with {EDIT}"
+        );
         ensure!(
             arguments.len() == 1 && arguments.contains_key("text") && !picture.contains_key("text"),
             "the narration is misplaced"
@@ -151,7 +168,9 @@ impl CallForm {
             ensure!(!text.contains(['<', '>']), "`{key}` holds markup");
             *value = prose::one_line(text).into();
         }
-        Ok(serde_json::from_value(arguments.into())?)
+        let calls: Calls = serde_json::from_value(arguments.into())?;
+        ensure!(calls.detail.is_empty() != is_edit, "`detail` is blank");
+        Ok(calls)
     }
 
     fn arguments(self, tool: &str, body: &str) -> Result<Map<String, Value>> {

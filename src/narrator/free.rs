@@ -22,7 +22,7 @@ pub fn tell(writer: &mut Writer) -> Result<Option<Told>> {
         return Ok(None);
     };
     writer.force(&script.frame.after_calls);
-    let expected = script.second_response(&told.calls.text, &told.ruling.record)?;
+    let expected = script.second_response(&told.calls, &told.ruling.record)?;
     let Some(second) = retried(writer, |writer, start| {
         second_response(writer, start, &expected)
     })?
@@ -70,7 +70,7 @@ fn first_response(writer: &mut Writer, start: &Mark) -> Result<Option<Told>> {
         })
     })?;
     let told = response.context("it went astray").and_then(|first| {
-        let calls = script.form.parse(&first)?;
+        let calls = script.form.parse(&first)?.framed(writer.story)?;
         // A JSON escape can spell a banned character without its token.
         ensure!(
             !script.guardrails.holds_ban(calls.text.as_bytes()),

@@ -1,5 +1,6 @@
 //! Guardrails at the token level: bans and biases on the way out, and no markup on the way in.
 
+use anyhow::{Context, Result};
 use memchr::memmem::Finder;
 
 use super::form::{CLOSER, OPENER};
@@ -20,7 +21,7 @@ pub struct Guardrails {
 }
 
 impl Guardrails {
-    pub fn new(vocabulary: &Vocabulary, bias: &BiasSettings) -> Self {
+    pub fn new(vocabulary: &Vocabulary, bias: &BiasSettings) -> Result<Self> {
         let spellings = |(text, bias): (&String, &f32)| {
             let spaced = text
                 .starts_with(char::is_alphanumeric)
@@ -28,11 +29,14 @@ impl Guardrails {
             [Some(text.clone()), spaced]
                 .into_iter()
                 .flatten()
-                .map(|text| (vocabulary.encode(&text), *bias))
+                .map(|text| Ok((vocabulary.encode(&text)?, *bias)))
                 .collect::<Vec<_>>()
         };
         let mut rails = Self {
-            opener: vocabulary.encode(OPENER)[0],
+            opener: *vocabulary
+                .encode(OPENER)?
+                .first()
+                .context("the planner has no token to open a call")?,
             banned: Vec::new(),
             syntax: Vec::new(),
             bans: bias
@@ -41,7 +45,11 @@ impl Guardrails {
                 .map(|ban| Finder::new(ban).into_owned())
                 .collect(),
             bare_specials: Vec::new(),
-            favours: bias.tokens.iter().flat_map(spellings).collect(),
+            favours: bias
+                .tokens
+                .iter()
+                .flat_map(spellings)
+                .collect::<Result<_>>()?,
         };
         for token in vocabulary.tokens() {
             let piece = vocabulary.piece(token);
@@ -60,7 +68,7 @@ impl Guardrails {
                     .push(String::from_utf8_lossy(&piece).into_owned());
             }
         }
-        rails
+        Ok(rails)
     }
 
     /// Outside text, changed so that no part of it becomes a special token or call syntax.

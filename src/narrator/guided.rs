@@ -31,10 +31,14 @@ pub fn tell(writer: &mut Writer) -> Result<Told> {
 
     let first = writer.text_since(&start).to_owned();
     let broken = "the files in grammars/ let the planner break the protocol";
-    let calls = script.form.parse(&first).context(broken)?;
+    let calls = script
+        .form
+        .parse(&first)
+        .and_then(|calls| Ok(calls.framed(story)?))
+        .context(broken)?;
     let (ruling, shot) = Ruling::after(writer.action, &calls, story.record()).context(broken)?;
     writer.force(&script.aftermath(&calls, &ruling, story)?);
-    let second = script.second_response(&calls.text, &ruling.record)?;
+    let second = script.second_response(&calls, &ruling.record)?;
     Ok(Told::new(calls, [first, second], ruling, shot))
 }
 

@@ -24,11 +24,13 @@ mod templates;
 mod writer;
 
 use std::path::Path;
+use std::time::Duration;
 
 use anyhow::Result;
 
-use crate::config::{Home, Mode, Settings};
-use crate::infer::planner::{Interrupt, Planner, Snapshots};
+use crate::config::{Home, Mode, OFF, Settings};
+use crate::infer::gpu;
+use crate::infer::planner::{Interrupt, Planner, Server, Share, Snapshots};
 use crate::story::bible::Bible;
 use crate::story::dice::Roll;
 use crate::story::sound::Sound;
@@ -157,8 +159,40 @@ pub type Listener<'a> = dyn FnMut(Progress) -> Result<()> + 'a;
 
 impl Narrator {
     pub fn load(model: &Path, settings: &Settings, home: &Home) -> Result<Self> {
-        let templates = Templates::load(home)?;
-        let planner = Planner::load(model, settings.planner.context, settings.planner.threads)?;
+        let paints = gpu::PAINTS && settings.picture.model != OFF;
+        let share = Share {
+            context: settings.planner.context,
+            threads: settings.planner.threads,
+            spared_bytes: if paints { gpu::PAINTING_BYTES } else { 0 },
+        };
+        Self::new(
+            Templates::load(home)?,
+            Planner::load(model, share)?,
+            settings,
+            home,
+        )
+    }
+
+    /// With the planner at `planner.url`.
+    pub fn connect(settings: &Settings, home: &Home) -> Result<Self> {
+        let server = Server::new(
+            &settings.planner.url,
+            Duration::from_secs(settings.planner.timeout),
+        )?;
+        Self::new(
+            Templates::load(home)?,
+            Planner::connect(server, settings.planner.context)?,
+            settings,
+            home,
+        )
+    }
+
+    fn new(
+        templates: Templates,
+        planner: Planner,
+        settings: &Settings,
+        home: &Home,
+    ) -> Result<Self> {
         let script = Script::new(&planner, templates, settings)?;
         guided::check_grammars(&planner, &script)?;
         director::check_prompts(&script)?;
@@ -230,14 +264,14 @@ impl Narrator {
     }
 
     /// Takes up the settings that need nothing read again.
-    pub fn retune(&mut self, settings: &Settings) {
+    pub fn retune(&mut self, settings: &Settings) -> Result<()> {
         let Script {
             settings: current,
             guardrails,
             ..
         } = &mut self.script;
         if current.bias != settings.bias {
-            *guardrails = Guardrails::new(&self.planner.vocabulary(), &settings.bias);
+            *guardrails = Guardrails::new(&self.planner.vocabulary(), &settings.bias)?;
         }
         let Settings {
             sampler,
@@ -255,6 +289,7 @@ impl Narrator {
             world,
             ..current.clone()
         };
+        Ok(())
     }
 
     pub fn settings(&self) -> &Settings {
@@ -286,7 +321,7 @@ impl Narrator {
     pub fn responses(&self, calls: &Calls, record: &Record) -> Result<[String; 2]> {
         Ok([
             self.script.form.render(calls, str::to_owned),
-            self.script.second_response(&calls.text, record)?,
+            self.script.second_response(calls, record)?,
         ])
     }
 
@@ -322,7 +357,7 @@ impl Narrator {
         let preamble = self
             .planner
             .vocabulary()
-            .encode(&self.script.preamble(&self.foreseen(story).0)?);
+            .encode(&self.script.preamble(&self.foreseen(story)?.0)?)?;
         // One that doesn't fit is read with the turn, which makes its own room.
         let fits = self.context.tokens().len() + preamble.len() <= self.planner.capacity();
         self.context.read(
@@ -334,27 +369,30 @@ impl Narrator {
     }
 
     /// The next turn's briefing as far as it is known before the action, and the context as text.
-    fn foreseen(&self, story: &Story) -> (Briefing, String) {
+    fn foreseen(&self, story: &Story) -> Result<(Briefing, String)> {
         let seen = self.planner.vocabulary().decode(self.context.past());
         let pins = recall::lost_pins(
             story.record(),
             &seen,
             &self.script,
             &self.planner.vocabulary(),
-        );
-        (
+        )?;
+        Ok((
             Briefing {
                 pins,
                 lead: self.bible.lead(story),
                 ..Briefing::default()
             },
             seen,
-        )
+        ))
     }
 
     /// Work that no turn needs yet: the context's successor, and summaries. Call it after [`Self::read_ahead`].
     pub fn prepare(&mut self, story: &Story, listener: &mut Listener) -> Result<()> {
-        if let Some(successor) = self.successor(story, listener)? {
+        // A server would give the understudy the story's own slot, for the system prompt that they share.
+        if let Some(successor) = self.successor(story, listener)?
+            && !self.planner.is_remote()
+        {
             let understudy = match &mut self.understudy {
                 Some(understudy) => understudy,
                 none => none.insert(self.planner.twin(self.planner.capacity())?),
@@ -393,7 +431,7 @@ impl Narrator {
             },
             vocabulary,
         ) = (cue, self.planner.vocabulary());
-        let (foreseen, seen) = self.foreseen(story);
+        let (foreseen, seen) = self.foreseen(story)?;
         let preamble = self.script.preamble(&foreseen)?;
         let (recalled, recalled_tokens) = recall::choose(
             memories,
@@ -402,7 +440,7 @@ impl Narrator {
             &(seen + &preamble),
             &self.script,
             &vocabulary,
-        );
+        )?;
         let briefing = Briefing {
             recalled,
             roll,
@@ -412,13 +450,15 @@ impl Narrator {
             self.script.request(story, action, &briefing)?,
             self.script.frame.after_calls.clone(),
         ];
-        let prompter = recorded.map(|calls| {
-            Prompter::new(
-                requests[0].clone() + &self.script.first_response(calls),
-                &vocabulary,
-            )
-        });
-        let mut writer = Writer::new(self, story, action, id, listener);
+        let prompter = recorded
+            .map(|calls| {
+                Prompter::new(
+                    requests[0].clone() + &self.script.first_response(calls),
+                    &vocabulary,
+                )
+            })
+            .transpose()?;
+        let mut writer = Writer::new(self, story, action, id, listener)?;
         (writer.prompter, writer.sounds) = (prompter, sounds);
         // By itself, the preamble has the tokens that were read ahead.
         writer.force(&preamble);
@@ -435,7 +475,7 @@ impl Narrator {
             trace: Trace {
                 requests,
                 recalled_tokens,
-                ..writer.finish(id)
+                ..writer.finish(id)?
             },
             ..told
         })

@@ -1,9 +1,9 @@
-//! The guided `generate_image` call: the shot, newcomers' pins, what has changed in the world, and its sounds.
+//! The guided picture call: the shot, newcomers' pins, what has changed in the world, and its sounds.
 
 use anyhow::Result;
 
 use super::field::{Field, one_of};
-use super::form::PAINT;
+use super::form::{EDIT, PAINT};
 use super::stale::Stale;
 use super::writer::{Mark, Writer};
 use crate::story::bible::is_name;
@@ -38,6 +38,32 @@ impl<'w, 'a, 'l> PictureCall<'w, 'a, 'l> {
     }
 
     pub fn write(mut self) -> Result<()> {
+        let (script, story) = (self.writer.script, self.writer.story);
+        let (edit, fresh) = (
+            script.form.open_call(EDIT, "detail"),
+            script.form.open_call(PAINT, "action"),
+        );
+        let shown = match story
+            .last_turn()
+            .filter(|_| story.allows_retouch(self.narration))
+        {
+            Some(last)
+                if self
+                    .writer
+                    .prefers(&edit, &fresh, script.settings.bias.edit_image)? =>
+            {
+                self.writer.force(&edit);
+                self.field("action", &[])?;
+                self.ruling.enter(last.shot.place, &last.shot.characters);
+                last.shot.characters.clone()
+            }
+            _ => self.shot()?,
+        };
+        self.upkeep(&shown)
+    }
+
+    /// Gives those who are in it.
+    fn shot(&mut self) -> Result<Vec<EntryId>> {
         let form = self.writer.script.form;
         if self.ruling.record.is_blank() {
             self.writer.force(&form.open_call(PAINT, "style"));
@@ -71,9 +97,14 @@ impl<'w, 'a, 'l> PictureCall<'w, 'a, 'l> {
         let name = self.field("name", &[" (", ","])?;
         let place = self.meet(Kind::Place, &name)?;
         self.ruling.enter(place, &shown);
+        Ok(shown)
+    }
+
+    fn upkeep(&mut self, shown: &[EntryId]) -> Result<()> {
+        let form = self.writer.script.form;
         self.writer.force(&form.next_argument("change"));
         let written = self.writer.trace.written_tokens;
-        self.changes(&shown)?;
+        self.changes(shown)?;
         self.writer.force(&form.next_argument("fact"));
         let start = self.writer.hold()?;
         let fact = self.field("fact", &[])?;

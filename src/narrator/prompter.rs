@@ -15,29 +15,29 @@ pub struct Prompter {
 }
 
 impl Prompter {
-    pub fn new(turn: String, vocabulary: &Vocabulary) -> Self {
+    pub fn new(turn: String, vocabulary: &Vocabulary) -> Result<Self> {
         let mut end = 0;
         let placed = |token| {
             let start = end;
             end += vocabulary.piece(token).len();
             (start, token)
         };
-        Self {
-            tokens: vocabulary.encode(&turn).into_iter().map(placed).collect(),
+        Ok(Self {
+            tokens: vocabulary.encode(&turn)?.into_iter().map(placed).collect(),
             turn,
-        }
+        })
     }
 
     /// The token that follows `so_far`, the turn's text.
     pub fn next(&self, so_far: &[u8], vocabulary: &Vocabulary) -> Result<Token> {
         // Forced text may have ended inside a token.
-        let anew = || {
-            vocabulary
-                .encode(self.turn.get(so_far.len()..)?)
-                .first()
-                .copied()
+        let token = match (
+            self.tokens.get(&so_far.len()),
+            self.turn.get(so_far.len()..),
+        ) {
+            (None, Some(rest)) => vocabulary.encode(rest)?.first().copied(),
+            (token, _) => token.copied(),
         };
-        let token = self.tokens.get(&so_far.len()).copied().or_else(anew);
         token
             .filter(|_| self.turn.as_bytes().starts_with(so_far))
             .with_context(|| {

@@ -1,5 +1,7 @@
 //! Choosing what to remind the planner of, within the budget. What it can still see costs nothing.
 
+use anyhow::Result;
+
 use super::script::Script;
 use crate::infer::planner::Vocabulary;
 use crate::story::{Action, Entry, EntryId, Record, Thing, prose};
@@ -36,7 +38,7 @@ pub fn choose(
     seen: &str,
     script: &Script,
     vocabulary: &Vocabulary,
-) -> (Vec<String>, usize) {
+) -> Result<(Vec<String>, usize)> {
     let (world, present) = (record.world(), record.world().present());
     let named = record
         .pins()
@@ -90,20 +92,17 @@ pub fn choose(
         let turn = turn.unwrap_or(usize::MAX);
         let at = turns.partition_point(|earlier| *earlier <= turn);
         let with = [&lines[..at], &[line], &lines[at..]].concat();
-        let cost = || {
-            script
-                .recall(&with)
-                .map_or(usize::MAX, |text| vocabulary.encode(&text).len())
-        };
+        let cost = || anyhow::Ok(vocabulary.encode(&script.recall(&with)?)?.len());
         if let Some(cost) = (!known)
             .then(cost)
+            .transpose()?
             .filter(|cost| *cost <= script.settings.memory.tokens)
         {
             (lines, spent) = (with, cost);
             turns.insert(at, turn);
         }
     }
-    (lines, spent)
+    Ok((lines, spent))
 }
 
 /// The pins of the scene that `seen` lacks, within a budget of their own.
@@ -112,21 +111,28 @@ pub fn lost_pins(
     seen: &str,
     script: &Script,
     vocabulary: &Vocabulary,
-) -> Vec<String> {
+) -> Result<Vec<String>> {
     let mut room = script.settings.memory.tokens;
     let lost = record
         .scene()
         .filter(|entry| !is_seen(&entry.look.descriptor(), seen, script));
-    lost.map(Entry::line)
-        .filter(|line| takes_room(line, &mut room, vocabulary))
-        .collect()
+    fitting(lost.map(Entry::line), &mut room, vocabulary)
 }
 
-/// Whether `line` fits in `room`, which then has that many tokens fewer.
-pub fn takes_room(line: &str, room: &mut usize, vocabulary: &Vocabulary) -> bool {
-    room.checked_sub(vocabulary.encode(line).len())
-        .inspect(|left| *room = *left)
-        .is_some()
+/// Those of `lines` that fit in `room`, which then has that many tokens fewer.
+pub fn fitting(
+    lines: impl Iterator<Item = String>,
+    room: &mut usize,
+    vocabulary: &Vocabulary,
+) -> Result<Vec<String>> {
+    let mut kept = Vec::new();
+    for line in lines {
+        if let Some(left) = room.checked_sub(vocabulary.encode(&line)?.len()) {
+            *room = left;
+            kept.push(line);
+        }
+    }
+    Ok(kept)
 }
 
 fn is_seen(gist: &str, seen: &str, script: &Script) -> bool {

@@ -270,7 +270,7 @@ impl Page<'_, '_, '_> {
         watch(0, 0)?;
         let mut tokens = [
             &reply.tokens[..],
-            &vocabulary.encode(&format!("{}{}", reply.unread, self.forced)),
+            &vocabulary.encode(&format!("{}{}", reply.unread, self.forced))?,
         ]
         .concat();
         let own = match reply
@@ -283,7 +283,7 @@ impl Page<'_, '_, '_> {
                 planner.yielding_twin(tokens.len() + REPLY_ROOM, scribe.interrupt.clone())?,
             ),
         };
-        while own.keep_shared(&tokens)? < tokens.len() {
+        while !own.is_remote() && own.keep_shared(&tokens)? < tokens.len() {
             own.read(
                 &tokens[..tokens.len().min(own.tokens().len() + BATCH)],
                 &mut watch,
@@ -300,8 +300,6 @@ impl Page<'_, '_, '_> {
         let (mut written, mut kept, end) = (Vec::new(), 0, tokens.len() + LINE_TOKENS);
         while tokens.len() < end {
             own.read(&tokens, &mut watch)?;
-            let mut logits = own.logits()?.to_vec();
-            script.guardrails.mask(&mut logits, true);
             let with = |token| [&written[..], &vocabulary.piece(token)].concat();
             let admits = |text: &[u8]| {
                 script.guardrails.admits(text)
@@ -310,9 +308,11 @@ impl Page<'_, '_, '_> {
                         .iter()
                         .any(|stale| whole_characters(text).contains(stale))
             };
-            let Some(token) =
-                sampler.draw(&logits, Some(&mut grammar), |token| admits(&with(token)))
-            else {
+            let drawn = own.draw(|mut logits, _| {
+                script.guardrails.mask(&mut logits, true);
+                Ok(sampler.draw(&logits, Some(&mut grammar), |token| admits(&with(token))))
+            })?;
+            let Some(token) = drawn else {
                 break;
             };
             grammar.accept(token);

@@ -33,7 +33,7 @@ impl Script {
         let chat = planner.chat_template()?;
         let mut script = Self {
             settings: settings.clone(),
-            guardrails: Guardrails::new(&planner.vocabulary(), &settings.bias),
+            guardrails: Guardrails::new(&planner.vocabulary(), &settings.bias)?,
             form: if chat.source().contains("<function=") {
                 CallForm::Xml
             } else {
@@ -115,12 +115,19 @@ impl Script {
     }
 
     /// Response 2 as the save holds it: the narration and the whole record.
-    pub fn second_response(&self, narration: &str, record: &Record) -> Result<String> {
+    pub fn second_response(&self, calls: &Calls, record: &Record) -> Result<String> {
         Ok(format!(
-            "{narration}\n\n{}",
-            self.templates
-                .render("record", &json!({"lines": record.lines()}))?
+            "{}\n\n{}",
+            calls.text,
+            self.record(calls, &record.lines())?
         ))
+    }
+
+    fn record(&self, calls: &Calls, lines: &[String]) -> Result<String> {
+        self.templates.render(
+            "record",
+            &json!({"lines": lines, "edited": !calls.detail.is_empty()}),
+        )
     }
 
     /// From the end of Response 1 to the next action. `story` doesn't have this turn yet.
@@ -252,10 +259,9 @@ impl Script {
         record: &Record,
     ) -> Result<String> {
         let text = if self.repeats_narration() {
-            self.second_response(&calls.text, record)?
+            self.second_response(calls, record)?
         } else {
-            self.templates
-                .render("record", &json!({"lines": record.lines_of(changes)}))?
+            self.record(calls, &record.lines_of(changes))?
         };
         Ok(self.guardrails.defuse(&text))
     }

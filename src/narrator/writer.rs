@@ -71,7 +71,7 @@ impl<'a, 'l> Writer<'a, 'l> {
         action: &'a Action,
         id: StepId,
         listener: &'a mut Listener<'l>,
-    ) -> Self {
+    ) -> Result<Self> {
         let Narrator {
             planner,
             script,
@@ -94,7 +94,7 @@ impl<'a, 'l> Writer<'a, 'l> {
         let mut writer = Self {
             prose: Sampler::new(planner, &prose_stages(&settings.sampler), seed),
             bookkeeping: Sampler::new(planner, &spread_stages(&settings.bookkeeping, None), !seed),
-            name_tokens: planner.vocabulary().encode(&names).into_iter().collect(),
+            name_tokens: planner.vocabulary().encode(&names)?.into_iter().collect(),
             planner,
             script,
             story,
@@ -129,11 +129,11 @@ impl<'a, 'l> Writer<'a, 'l> {
             writer
                 .planner
                 .vocabulary()
-                .encode(text)
+                .encode(text)?
                 .into_iter()
                 .for_each(|token| writer.remember(token));
         }
-        writer
+        Ok(writer)
     }
 
     /// Adds text for the planner to read. Special tokens in it are real.
@@ -163,39 +163,39 @@ impl<'a, 'l> Writer<'a, 'l> {
     ) -> Result<Option<Token>> {
         self.catch_up()?;
         let rails = &self.script.guardrails;
-        let mut logits = self.planner.logits()?.to_vec();
-        rails.mask(&mut logits, grammar.is_some());
-        match purpose {
-            Purpose::Opening => {
-                let opener = rails.opener.0 as usize;
-                let unbiased = chance(&logits, opener);
-                logits[opener] += self.script.settings.bias.tool_call;
-                self.trace.opener_chance = [unbiased, chance(&logits, opener)];
-            }
-            Purpose::Prose => rails.favour(&mut logits, &self.tokens),
-            Purpose::Bookkeeping => {}
-        }
-        let vocabulary = self.planner.vocabulary();
         let recorded = self
             .prompter
             .as_ref()
-            .map(|prompter| prompter.next(&self.transcript, &vocabulary))
+            .map(|prompter| prompter.next(&self.transcript, &self.planner.vocabulary()))
             .transpose()?;
-        if let Some(token) = recorded {
-            logits[token.0 as usize] += RECORDED_LEAD;
-        }
         let sampler = if purpose == Purpose::Prose {
             &mut self.prose
         } else {
             &mut self.bookkeeping
         };
         self.trace.written_tokens += 1;
-        let drawn = sampler.draw(&logits, grammar.as_deref_mut(), |token| {
-            let text = [written, &vocabulary.piece(token)].concat();
-            Some(token) == recorded
-                || vocabulary.is_special(token)
-                || rails.admits(&text) && admits(whole_characters(&text))
-        });
+        let drawn = self.planner.draw(|mut logits, vocabulary| {
+            rails.mask(&mut logits, grammar.is_some());
+            match purpose {
+                Purpose::Opening => {
+                    let opener = rails.opener.0 as usize;
+                    let unbiased = chance(&logits, opener);
+                    logits[opener] += self.script.settings.bias.tool_call;
+                    self.trace.opener_chance = [unbiased, chance(&logits, opener)];
+                }
+                Purpose::Prose => rails.favour(&mut logits, &self.tokens),
+                Purpose::Bookkeeping => {}
+            }
+            if let Some(token) = recorded {
+                logits[token.0 as usize] += RECORDED_LEAD;
+            }
+            Ok(sampler.draw(&logits, grammar.as_deref_mut(), |token| {
+                let text = [written, &vocabulary.piece(token)].concat();
+                Some(token) == recorded
+                    || vocabulary.is_special(token)
+                    || rails.admits(&text) && admits(whole_characters(&text))
+            }))
+        })?;
         let token = recorded.or(drawn);
         grammar
             .zip(token)
@@ -215,6 +215,31 @@ impl<'a, 'l> Writer<'a, 'l> {
                 .push(format!("Response 1 opened with {text:?}, not a call"));
         }
         Ok(is_opener)
+    }
+
+    /// Whether the planner would go on with `other` rather than `usual`, once `bias` is added where they part. It adds neither.
+    pub fn prefers(&mut self, other: &str, usual: &str, bias: f32) -> Result<bool> {
+        let start = self.mark();
+        let spell = |text| {
+            self.planner
+                .vocabulary()
+                .encode(&format!("{}{text}", self.pending))
+        };
+        let (other, usual) = (spell(other)?, spell(usual)?);
+        let Some(fork) = other.iter().zip(&usual).position(|(a, b)| a != b) else {
+            return Ok(false);
+        };
+        self.pending.clear();
+        self.tokens.extend(&usual[..fork]);
+        self.catch_up()?;
+        self.trace.written_tokens += 1;
+        let choices = [other[fork], usual[fork]];
+        let drawn = self.planner.draw(|mut logits, _| {
+            logits[choices[0].0 as usize] += bias;
+            Ok(self.bookkeeping.draw_among(&logits, &choices))
+        })?;
+        self.go_back(&start);
+        Ok(drawn == Some(choices[0]) && !self.is_replaying())
     }
 
     /// Adds a drawn token.
@@ -309,28 +334,29 @@ impl<'a, 'l> Writer<'a, 'l> {
     }
 
     /// Hands the turn to the context. What was forced last is read later, with the next read-ahead.
-    pub fn finish(mut self, id: StepId) -> Trace {
-        self.encode_pending();
+    pub fn finish(mut self, id: StepId) -> Result<Trace> {
+        self.encode_pending()?;
         self.context.push(id, &self.tokens);
-        Trace {
+        Ok(Trace {
             read_tokens: self.planner.take_read_tokens(),
             ..self.trace
-        }
+        })
     }
 
-    fn encode_pending(&mut self) {
+    fn encode_pending(&mut self) -> Result<()> {
         if !self.pending.is_empty() {
             self.tokens.extend(
                 self.planner
                     .vocabulary()
-                    .encode(&std::mem::take(&mut self.pending)),
+                    .encode(&std::mem::take(&mut self.pending))?,
             );
         }
+        Ok(())
     }
 
     /// Has the planner read all that is forced.
     pub fn catch_up(&mut self) -> Result<()> {
-        self.encode_pending();
+        self.encode_pending()?;
         if self.context.tokens().len() + self.tokens.len() > self.planner.capacity() {
             let (script, planner) = (self.script, &*self.planner);
             let mut recap =

@@ -47,7 +47,7 @@ impl Seat {
         command: Command,
         say: &mut dyn FnMut(&str) -> io::Result<()>,
     ) -> Result<bool> {
-        let is_about_media = matches!(command, Command::Redraw | Command::Replay);
+        let is_about_media = matches!(command, Command::Redraw(_) | Command::Replay);
         self.engine.send(command);
         Ok(self.follow(say)? || is_about_media)
     }

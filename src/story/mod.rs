@@ -13,6 +13,7 @@ mod names;
 mod proposals;
 pub mod prose;
 mod record;
+mod retouch;
 mod rules;
 pub mod sound;
 mod standing;

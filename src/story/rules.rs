@@ -29,6 +29,9 @@ pub struct Calls {
     pub style: String,
     /// Opening scene only: the player's character.
     pub player: String,
+    /// The one thing that `edit_image` changes. With it, the engine writes the next three.
+    #[serde(skip_serializing_if = "String::is_empty")]
+    pub detail: String,
     pub action: String,
     /// Who is in the shot, between semicolons.
     pub characters: String,
@@ -67,6 +70,8 @@ pub enum Objection {
     Unpinned(String),
     #[error("more than {MOST_IN_SHOT} characters are in the shot")]
     Crowded,
+    #[error("edit_image is only for an unchanged shot, and never twice running")]
+    NewShot,
 }
 
 /// Changes being decided, and the record as they leave it.

@@ -42,6 +42,7 @@ impl<W: Write + Send + 'static> Printer for Json<W> {
             | Event::Busy(_)
             | Event::Began { .. }
             | Event::Painting(_)
+            | Event::Portrait
             | Event::Backstage(_)
             | Event::Cancelled
             | Event::Idle => return Ok(()),

@@ -58,6 +58,7 @@ impl<W: Write + Send + 'static> Printer for Plain<W> {
             Event::Notice(_)
                 | Event::Directed(_)
                 | Event::Picture(_)
+                | Event::Portrait
                 | Event::Painting(_)
                 | Event::Busy(_)
                 | Event::Backstage(_)
@@ -132,6 +133,7 @@ impl<W: Write + Send + 'static> Printer for Plain<W> {
             | Event::Draft(_)
             | Event::Painting(_)
             | Event::Picture(_)
+            | Event::Portrait
             | Event::Cancelled
             | Event::Fatal(_) => {}
         }

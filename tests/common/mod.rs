@@ -3,18 +3,21 @@
 // Each test binary uses its own part.
 #![allow(dead_code)]
 
+pub mod llama_server;
 pub mod pty;
 pub mod recall_sets;
 pub mod tale;
+pub mod tiny_klein;
 pub mod tiny_painter;
 pub mod tiny_planner;
 
 use std::io::Write;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Output, Stdio};
-
+use std::sync::OnceLock;
 use std::time::Duration;
 
+use llama_server::LlamaServer;
 use serde_json::Value;
 use talewright::config::{Home, Layers, Settings};
 use talewright::engine::{Pace, Setup};
@@ -32,6 +35,7 @@ pub struct Table {
     pub home: TempDir,
     /// `KEY=VALUE` pairs for every run.
     pub settings: Vec<String>,
+    server: OnceLock<LlamaServer>,
 }
 
 impl Table {
@@ -39,6 +43,7 @@ impl Table {
         Self {
             home: TempDir::new().unwrap(),
             settings: Vec::new(),
+            server: OnceLock::new(),
         }
     }
 
@@ -111,7 +116,7 @@ impl Table {
             settings: layers.settings().unwrap(),
             layers,
             home: self.as_home(),
-            planner: self.planner(),
+            planner: Some(self.planner()),
             pace: Pace::Idle,
             voice: None,
             painter: None,
@@ -132,6 +137,13 @@ impl Table {
         command
             .args(self.settings.iter().flat_map(|pair| ["--set", pair]))
             .args(&args[first_option..]);
+        // This runs any test of the binary with its planner on a server.
+        if std::env::var_os("TALEWRIGHT_TEST_REMOTE").is_some() && self.planner().exists() {
+            let server = self
+                .server
+                .get_or_init(|| LlamaServer::start(&self.planner(), &[]));
+            command.args(["--set", &server.setting()]);
+        }
         command
             .env("TALEWRIGHT_HOME", self.home.path())
             .env("HF_HUB_CACHE", self.path("hub"))
@@ -220,6 +232,18 @@ pub fn assert_holds(text: &str, parts: &[&str]) {
     for part in parts {
         assert!(text.contains(part), "{part:?} is not in {text:?}");
     }
+}
+
+#[track_caller]
+pub fn assert_fails<T>(result: anyhow::Result<T>, expected: &str) {
+    let Err(error) = result else {
+        panic!("no error, where one should say {expected}")
+    };
+    let message = format!("{error:#}").replace('\\', "/");
+    assert!(
+        message.contains(expected),
+        "{message} does not say {expected}"
+    );
 }
 
 /// The real SmolLM2-135M, downloaded and converted as a player's would be.

@@ -24,6 +24,7 @@ pub fn calls(text: &str, characters: &str, change: &str) -> Calls {
         text: text.into(),
         style: "oil painting".into(),
         player: YSOLDE.into(),
+        detail: String::new(),
         action: "a woman waits".into(),
         characters: characters.into(),
         place: STAIRS.into(),

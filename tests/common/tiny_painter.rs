@@ -16,7 +16,7 @@ const WIDTH: usize = 16;
 const UNET_WIDTHS: [usize; 3] = [16, 32, 48];
 const TIME_WIDTH: usize = 4 * UNET_WIDTHS[0];
 const DECODER_WIDTH: usize = 16;
-const DIFFUSERS_WEIGHTS: &str = "diffusion_pytorch_model.safetensors";
+pub const DIFFUSERS_WEIGHTS: &str = "diffusion_pytorch_model.safetensors";
 
 /// Writes an SDXS in the diffusers layout. Its tokenizer spends about one token on each letter, so
 /// it takes prompts of up to 1,200 bytes, not counting spaces.
@@ -176,7 +176,7 @@ fn write_unet(folder: &Path) {
     ];
     for (block, inputs, outputs, resampler) in blocks {
         for (index, &inputs) in inputs.iter().enumerate() {
-            weights.resnet(&format!("{block}.resnets.{index}"), inputs, outputs);
+            weights.resnet(&format!("{block}.resnets.{index}"), inputs, outputs, true);
             if outputs != a {
                 weights.transformer(&format!("{block}.attentions.{index}"), outputs);
             }
@@ -221,19 +221,19 @@ fn write_decoder(folder: &Path) {
     weights.save(&folder.join(DIFFUSERS_WEIGHTS));
 }
 
-fn write_json(file: &Path, value: &Value) {
+pub fn write_json(file: &Path, value: &Value) {
     fs::create_dir_all(file.parent().unwrap()).unwrap();
     fs::write(file, value.to_string()).unwrap();
 }
 
 /// Named tensors. No bias is 0 and no norm's weight is 1, which would hide a port that skips them.
 pub struct Weights {
-    tensors: HashMap<String, Tensor>,
+    pub tensors: HashMap<String, Tensor>,
     rng: ChaCha8Rng,
 }
 
 impl Weights {
-    fn new(seed: u64) -> Self {
+    pub fn new(seed: u64) -> Self {
         Self {
             tensors: HashMap::new(),
             rng: ChaCha8Rng::seed_from_u64(seed),
@@ -245,7 +245,7 @@ impl Weights {
     }
 
     /// Uniform within `spread` of `centre`, from raw bits so that no new `rand` can change it.
-    fn random(&mut self, name: &str, shape: &[usize], centre: f32, spread: f32) {
+    pub fn random(&mut self, name: &str, shape: &[usize], centre: f32, spread: f32) {
         let draw = |_| centre + spread * (self.rng.next_u32() as i32 as f32 / i32::MAX as f32);
         let values = (0..shape.iter().product::<usize>()).map(draw).collect();
         self.tensors.insert(
@@ -255,7 +255,7 @@ impl Weights {
     }
 
     /// Scaled to keep the variance of what passes through.
-    fn unbiased(&mut self, at: &str, shape: &[usize]) {
+    pub fn unbiased(&mut self, at: &str, shape: &[usize]) {
         let inputs: usize = shape[1..].iter().product();
         self.random(
             &format!("{at}.weight"),
@@ -265,20 +265,22 @@ impl Weights {
         );
     }
 
-    fn layer(&mut self, at: &str, shape: &[usize]) {
+    pub fn layer(&mut self, at: &str, shape: &[usize]) {
         self.unbiased(at, shape);
         self.random(&format!("{at}.bias"), &shape[..1], 0.0, 0.1);
     }
 
-    fn norm(&mut self, at: &str, width: usize) {
+    pub fn norm(&mut self, at: &str, width: usize) {
         self.random(&format!("{at}.weight"), &[width], 1.0, 0.2);
         self.random(&format!("{at}.bias"), &[width], 0.0, 0.2);
     }
 
-    fn resnet(&mut self, at: &str, inputs: usize, outputs: usize) {
+    pub fn resnet(&mut self, at: &str, inputs: usize, outputs: usize, has_time: bool) {
         self.norm(&format!("{at}.norm1"), inputs);
         self.layer(&format!("{at}.conv1"), &[outputs, inputs, 3, 3]);
-        self.layer(&format!("{at}.time_emb_proj"), &[outputs, TIME_WIDTH]);
+        if has_time {
+            self.layer(&format!("{at}.time_emb_proj"), &[outputs, TIME_WIDTH]);
+        }
         self.norm(&format!("{at}.norm2"), outputs);
         self.layer(&format!("{at}.conv2"), &[outputs, outputs, 3, 3]);
         if inputs != outputs {
@@ -303,4 +305,13 @@ impl Weights {
         self.layer(&format!("{at}.ff.net.0.proj"), &[8 * width, width]);
         self.layer(&format!("{at}.ff.net.2"), &[width, 4 * width]);
     }
+}
+
+pub fn largest_difference(a: &image::RgbImage, b: &image::RgbImage) -> u8 {
+    assert_eq!(a.dimensions(), b.dimensions());
+    a.iter()
+        .zip(b.iter())
+        .map(|(a, b)| a.abs_diff(*b))
+        .max()
+        .unwrap()
 }

@@ -9,48 +9,60 @@ use rand::{Rng, SeedableRng};
 use rand_chacha::ChaCha8Rng;
 use rand_distr::StandardNormal;
 
-use super::{LATENT_CHANNELS, LATENT_HEIGHT, LATENT_WIDTH};
+/// Standard normal values: what diffusers calls `latents`.
+#[derive(Clone, Debug)]
+pub struct Noise(Source);
 
-const SHAPE: [usize; 4] = [1, LATENT_CHANNELS, LATENT_HEIGHT, LATENT_WIDTH];
-
-/// Standard normal values, 1×4×32×64: what diffusers calls `latents`.
-#[derive(Clone, Debug, PartialEq)]
-pub struct Noise(Vec<f32>);
+#[derive(Clone, Debug)]
+enum Source {
+    Seed(u64),
+    Given(Tensor),
+}
 
 impl Noise {
-    /// candle's CPU generator cannot be seeded, so the values come from ChaCha.
     pub fn seeded(seed: u64) -> Noise {
-        let values = ChaCha8Rng::seed_from_u64(seed).sample_iter(StandardNormal);
-        Noise(values.take(SHAPE.iter().product()).collect())
+        Noise(Source::Seed(seed))
     }
 
     /// Reads the tensor `noise` of a safetensors file.
     pub fn from_file(path: &Path) -> Result<Noise> {
         let read = || {
-            let noise =
-                BufferedSafetensors::new(std::fs::read(path)?)?.load("noise", &Device::Cpu)?;
-            ensure!(
-                noise.dims() == SHAPE,
-                "its shape is {:?}, not {SHAPE:?}",
-                noise.dims()
-            );
-            let values = noise
-                .to_dtype(DType::F32)?
-                .flatten_all()?
-                .to_vec1::<f32>()?;
+            let file = BufferedSafetensors::new(std::fs::read(path)?)?;
+            let noise = file.load("noise", &Device::Cpu)?.to_dtype(DType::F32)?;
+            let values = noise.flatten_all()?.to_vec1::<f32>()?;
             ensure!(
                 values.iter().all(|x| x.is_finite()),
                 "its values are not all finite"
             );
-            Ok(Noise(values))
+            Ok(Noise(Source::Given(noise)))
         };
         read().with_context(|| format!("cannot read the tensor `noise` from {}", path.display()))
     }
 
-    /// `[height, width, 4]`
-    pub(super) fn to_latent(&self, device: &Device) -> candle_core::Result<Tensor> {
-        Tensor::from_slice(&self.0, &SHAPE[1..], device)?
-            .permute((1, 2, 0))?
-            .contiguous()
+    /// `[height, width, channels]`
+    pub(super) fn to_latent(
+        &self,
+        [height, width, channels]: [usize; 3],
+        device: &Device,
+    ) -> Result<Tensor> {
+        let shape = [1, channels, height, width];
+        let noise = match &self.0 {
+            // candle's CPU generator cannot be seeded, so the values come from ChaCha.
+            Source::Seed(seed) => {
+                let values = ChaCha8Rng::seed_from_u64(*seed).sample_iter(StandardNormal);
+                Tensor::from_vec(
+                    values.take(shape.iter().product()).collect::<Vec<f32>>(),
+                    &shape,
+                    device,
+                )?
+            }
+            Source::Given(noise) => noise.to_device(device)?,
+        };
+        ensure!(
+            noise.dims() == shape,
+            "the shape of the noise is {:?}, not {shape:?}",
+            noise.dims()
+        );
+        Ok(noise.squeeze(0)?.permute((1, 2, 0))?.contiguous()?)
     }
 }

@@ -33,6 +33,7 @@ pub struct Model {
     #[serde(default)]
     pub needs_tensors: Vec<String>,
     pub convert_with_tokenizer: Option<String>,
+    pub transformer_of: Option<String>,
     #[serde(default)]
     pub fallback: bool,
 }

@@ -162,7 +162,12 @@ impl Hub {
                     total,
                 })
             })?;
-            link(&folder, remote)?;
+            // A relative link, so that a cache can be moved.
+            let up = "../".repeat(Path::new(remote.name).components().count() + 1);
+            link(
+                format!("{up}blobs/{}", remote.etag).as_ref(),
+                &folder.join(remote.name),
+            )?;
             before += remote.size;
         }
         if commit != model.revision {
@@ -378,14 +383,11 @@ fn is_intact(file: &mut File, remote: &Remote) -> io::Result<bool> {
         && (remote.etag.len() != 64 || format!("{:x}", hash.finalize()) == remote.etag))
 }
 
-/// Snapshots point into `blobs/` by relative links, so that a cache can be moved.
-fn link(snapshot: &Path, remote: &Remote) -> io::Result<()> {
-    let pointer = snapshot.join(remote.name);
-    create_parent(&pointer)?;
-    // A link whose blob was deleted would block the new one.
-    _ = fs::remove_file(&pointer);
-    let up = "../".repeat(Path::new(remote.name).components().count() + 1);
-    std::os::unix::fs::symlink(format!("{up}blobs/{}", remote.etag), pointer)
+pub(super) fn link(target: &Path, pointer: &Path) -> io::Result<()> {
+    create_parent(pointer)?;
+    // A link whose target was deleted would block the new one.
+    _ = fs::remove_file(pointer);
+    std::os::unix::fs::symlink(target, pointer)
 }
 
 fn create_parent(path: &Path) -> io::Result<()> {

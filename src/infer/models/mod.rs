@@ -6,7 +6,7 @@ mod hub;
 
 use std::path::PathBuf;
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 
 pub use catalog::{CATALOG, Catalog, Model, Role};
 pub use convert::to_gguf;
@@ -16,7 +16,7 @@ pub use hub::{Hub, Progress, PullError};
 pub struct Shelf {
     pub catalog: Catalog,
     pub hub: Hub,
-    /// Where converted planners go. Downloads stay in the Hugging Face cache.
+    /// Where converted planners and assembled painters go. Downloads stay in the Hugging Face cache.
     pub converted: PathBuf,
 }
 
@@ -55,6 +55,14 @@ impl Shelf {
 
     /// The file or folder to load, if the model is here.
     pub fn path(&self, model: &Model) -> Option<PathBuf> {
+        if model.transformer_of.is_some() {
+            let is_whole = |model: &Model| self.hub.cached(model).is_some();
+            let folder = self.converted.join(&model.id);
+            return (folder.exists()
+                && is_whole(model)
+                && self.other_parts(model).ok()?.as_ref().is_some_and(is_whole))
+            .then_some(folder);
+        }
         if model.convert_with_tokenizer.is_some() {
             return Some(self.gguf(model)).filter(|file| file.exists());
         }
@@ -65,6 +73,9 @@ impl Shelf {
 
     /// Downloads whatever is missing, converts it if need be, and gives the path to load.
     pub fn pull(&self, model: &Model, watch: &mut dyn FnMut(Progress)) -> Result<PathBuf> {
+        if let Some(others) = self.other_parts(model)? {
+            return self.assemble(model, &others, watch);
+        }
         let Some(tokenizer) = &model.convert_with_tokenizer else {
             return Ok(model.entry_point(&self.hub.pull(model, watch)?));
         };
@@ -76,6 +87,43 @@ impl Shelf {
                 .with_context(|| format!("can't convert {} to GGUF", model.id))?;
         }
         Ok(gguf)
+    }
+
+    /// The painter that a quantised transformer belongs to, without its own.
+    fn other_parts(&self, model: &Model) -> Result<Option<Model>> {
+        let Some(id) = &model.transformer_of else {
+            return Ok(None);
+        };
+        let mut whole = self.catalog.get(id)?.clone();
+        whole
+            .files
+            .retain(|file| !(file.starts_with("transformer/") && file.ends_with(".safetensors")));
+        ensure!(
+            !whole.files.is_empty(),
+            "{id} has nothing but a transformer"
+        );
+        Ok(Some(whole))
+    }
+
+    /// Links the files of both downloads into one folder of the diffusers layout.
+    fn assemble(
+        &self,
+        model: &Model,
+        others: &Model,
+        watch: &mut dyn FnMut(Progress),
+    ) -> Result<PathBuf> {
+        let folder = self.converted.join(&model.id);
+        for (part, place) in [
+            (others, folder.clone()),
+            (model, folder.join("transformer")),
+        ] {
+            let snapshot = std::path::absolute(self.hub.pull(part, watch)?)?;
+            for file in &part.files {
+                hub::link(&snapshot.join(file), &place.join(file))
+                    .with_context(|| format!("can't write to {}", folder.display()))?;
+            }
+        }
+        Ok(folder)
     }
 
     fn gguf(&self, model: &Model) -> PathBuf {

@@ -54,6 +54,7 @@ pub struct Device {
     pub description: String,
     pub is_gpu: bool,
     pub memory_bytes: u64,
+    pub free_bytes: u64,
 }
 
 pub fn devices() -> Result<Vec<Device>> {
@@ -65,6 +66,7 @@ pub fn devices() -> Result<Vec<Device>> {
         ),
         description: device.description,
         memory_bytes: device.memory_total as u64,
+        free_bytes: device.memory_free as u64,
     };
     Ok(llama_cpp_2::list_llama_ggml_backend_devices()
         .into_iter()

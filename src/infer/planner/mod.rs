@@ -1,4 +1,4 @@
-//! A GGUF language model on llama.cpp.
+//! A language model on llama.cpp: a GGUF file here, or a server elsewhere.
 //!
 //! The caller keeps the list of tokens and hands all of it to [`Planner::read`], which computes
 //! only what it hasn't already.
@@ -6,28 +6,27 @@
 mod backend;
 mod chat_template;
 mod interrupt;
+mod local;
+mod remote;
 mod sampling;
+mod server;
 mod snapshots;
 mod vocabulary;
 
-use std::num::NonZeroU32;
 use std::path::Path;
-use std::sync::Arc;
 
-use anyhow::{Context, Result, anyhow, ensure};
-use llama_cpp_2::context::LlamaContext;
-use llama_cpp_2::context::params::LlamaContextParams;
-use llama_cpp_2::context::session::LlamaStateSeqFlags;
-use llama_cpp_2::llama_batch::LlamaBatch;
+use anyhow::{Context, Result, ensure};
 use llama_cpp_2::model::LlamaModel;
-use llama_cpp_2::model::params::LlamaModelParams;
 pub use llama_cpp_2::token::LlamaToken as Token;
-use llama_cpp_sys_2::{LLAMA_FLASH_ATTN_TYPE_AUTO, LLAMA_FLASH_ATTN_TYPE_DISABLED};
 
 pub use backend::{Device, devices, processor_features};
 pub use chat_template::ChatTemplate;
 pub use interrupt::{Interrupt, Interrupted};
+use local::{Local, Part};
+pub use local::{Share, cores};
+use remote::{Remote, Session};
 pub use sampling::{Grammar, Sampler, Stage};
+pub use server::Server;
 pub use snapshots::Snapshots;
 pub use vocabulary::Vocabulary;
 
@@ -37,33 +36,37 @@ use super::cores;
 pub const BATCH: usize = 32;
 /// Each holds a hybrid model's recurrent state: 50 MiB at 4B.
 const MOST_BOOKMARKS: usize = 6;
-
-self_cell::self_cell! {
-    struct Llama {
-        owner: Arc<LlamaModel>,
-        #[not_covariant]
-        dependent: LlamaContext,
-    }
-}
+/// Tokens that a server is first asked to score, and how many times as many each time that is too few.
+const FIRST_SCORED: usize = 128;
+const WIDENING: usize = 16;
 
 pub struct Planner {
-    llama: Llama,
-    /// llama.cpp points into it, so it is dropped after `llama`.
-    interrupt: Interrupt,
+    runner: Runner,
     /// Whether an interrupt has left the state halfway through a batch.
     is_torn: bool,
-    /// Tells this model file from any other, and from itself once rewritten.
-    identity: String,
-    threads: i32,
     /// The tokens that the model's state stands for.
     cached: Vec<Token>,
-    /// Whether the logits follow the last of `cached`. They don't after a rewind.
-    has_logits: bool,
+    /// Those that follow the last of `cached`. There are none after a rewind.
+    scores: Option<Scores>,
     /// In order of position. The first is never dropped for a later one.
     bookmarks: Vec<Bookmark>,
-    /// One more position to return to, with the logits that follow it.
-    held: Option<(Bookmark, Vec<f32>)>,
+    /// One more position to return to, with the scores that follow it.
+    held: Option<(Bookmark, Scores)>,
     read_tokens: usize,
+    /// What the player should know of where it runs.
+    pub notice: Option<String>,
+}
+
+enum Runner {
+    Local(Local),
+    Remote(Session),
+}
+
+#[derive(Clone)]
+struct Scores {
+    logits: Vec<f32>,
+    /// A server scores only this many tokens. The rest have this logit, which is under all of those.
+    partial: Option<(usize, f32)>,
 }
 
 /// A position that a hybrid model can return to. Its recurrent layers can't be cut like attention.
@@ -73,55 +76,19 @@ struct Bookmark {
     state: Vec<u8>,
 }
 
-#[derive(Clone, Copy)]
-enum Part {
-    Whole,
-    Recurrent,
-}
-
-impl Part {
-    fn flags(self) -> LlamaStateSeqFlags {
-        match self {
-            Self::Whole => LlamaStateSeqFlags::empty(),
-            Self::Recurrent => LlamaStateSeqFlags::PARTIAL_ONLY,
-        }
-    }
-}
-
-/// The physical cores that this process may use.
-pub fn cores() -> usize {
-    num_cpus::get_physical().min(num_cpus::get())
-}
-
 impl Planner {
-    /// `context` is capped at what the model was trained for. With `threads` 0, each physical core gets one.
-    pub fn load(path: &Path, context: u32, threads: u32) -> Result<Self> {
-        ensure!(path.is_file(), "there is no planner at {}", path.display());
-        // llama.cpp repacks weights for the processor, so a mapped file would be in memory twice.
-        let backend = backend::get()?;
-        let params = LlamaModelParams::default().with_use_mmap(backend.supports_gpu_offload());
-        let model = LlamaModel::load_from_file(backend, path, &params).map_err(|_| {
-            anyhow!(
-                "can't load the planner {}: {}",
-                path.display(),
-                backend::take_errors()
-            )
-        })?;
-        let file = path.metadata()?;
-        let identity = format!("{:?}", (path.canonicalize()?, file.len(), file.modified()?));
-        let threads = if threads == 0 {
-            cores() as i32
-        } else {
-            threads as i32
-        };
-        let context = context.min(model.n_ctx_train());
-        Self::start(
-            Arc::new(model),
-            identity,
-            context,
-            threads,
-            Interrupt::default(),
-        )
+    pub fn load(path: &Path, share: Share) -> Result<Self> {
+        let (local, notice) = Local::load(path, share)?;
+        Ok(Self {
+            notice,
+            ..Self::on(Runner::Local(local))
+        })
+    }
+
+    pub fn connect(server: Server, context: u32) -> Result<Self> {
+        Ok(Self::on(Runner::Remote(
+            Session::new(Remote::connect(server, context)?.into()),
+        )))
     }
 
     /// Another planner on the same weights, which has read nothing and takes at least `capacity` tokens.
@@ -131,75 +98,55 @@ impl Planner {
 
     /// A twin whose reads fail with [`Interrupted`] as soon as `interrupt` is raised. It goes on from its last hold.
     pub fn yielding_twin(&self, capacity: usize, interrupt: Interrupt) -> Result<Self> {
-        Self::start(
-            self.llama.borrow_owner().clone(),
-            self.identity.clone(),
-            capacity as u32,
-            self.threads,
-            interrupt,
-        )
+        Ok(Self::on(match &self.runner {
+            Runner::Local(local) => Runner::Local(local.twin(capacity, interrupt)?),
+            Runner::Remote(session) => Runner::Remote(Session::new(session.remote.clone())),
+        }))
     }
 
-    fn start(
-        model: Arc<LlamaModel>,
-        identity: String,
-        context: u32,
-        threads: i32,
-        interrupt: Interrupt,
-    ) -> Result<Self> {
-        let backend = backend::get()?;
-        // On a processor, flash attention takes batches under 64 a token at a time, and is the slower for it.
-        let flash = if backend.supports_gpu_offload() {
-            LLAMA_FLASH_ATTN_TYPE_AUTO
-        } else {
-            LLAMA_FLASH_ATTN_TYPE_DISABLED
-        };
-        let params = LlamaContextParams::default()
-            .with_flash_attention_policy(flash)
-            .with_n_ctx(NonZeroU32::new(context))
-            .with_n_batch(BATCH as u32)
-            .with_n_ubatch(BATCH as u32)
-            .with_n_threads(threads)
-            .with_n_threads_batch(threads);
-        let llama = Llama::try_new(model, |model| {
-            model.new_context(backend, interrupt.watched_by(params))
-        })
-        .map_err(|_| {
-            anyhow!(
-                "can't make room for the planner's context; lower planner.context: {}",
-                backend::take_errors()
-            )
-        })?;
-        Ok(Self {
-            llama,
-            interrupt,
+    fn on(runner: Runner) -> Self {
+        Self {
+            runner,
             is_torn: false,
-            identity,
-            threads,
             cached: Vec::new(),
-            has_logits: false,
+            scores: None,
             bookmarks: Vec::new(),
             held: None,
             read_tokens: 0,
-        })
+            notice: None,
+        }
+    }
+
+    /// A server keeps its own cache, and drops whatever follows the tokens that it is sent.
+    pub fn is_remote(&self) -> bool {
+        self.local().is_none()
     }
 
     pub fn vocabulary(&self) -> Vocabulary<'_> {
-        Vocabulary::of(self.model())
+        match &self.runner {
+            Runner::Local(local) => Vocabulary::of(local.model(), None),
+            Runner::Remote(Session { remote, .. }) => Vocabulary::of(&remote.mirror, Some(remote)),
+        }
     }
 
     pub fn chat_template(&self) -> Result<ChatTemplate> {
-        let source = self
-            .model()
-            .chat_template(None)
-            .context("the planner has no chat template; use an instruct model")?;
-        ChatTemplate::new(source.to_str()?, &self.vocabulary())
+        let source = match &self.runner {
+            Runner::Local(local) => local
+                .model()
+                .chat_template(None)
+                .context("the planner has no chat template; use an instruct model")?
+                .to_string()?,
+            Runner::Remote(Session { remote, .. }) => remote.chat_template.clone(),
+        };
+        ChatTemplate::new(&source, &self.vocabulary())
     }
 
     /// The most tokens that [`Self::read`] takes.
     pub fn capacity(&self) -> usize {
-        self.llama
-            .with_dependent(|_, context| context.n_ctx() as usize)
+        match &self.runner {
+            Runner::Local(local) => local.capacity(),
+            Runner::Remote(Session { remote, .. }) => remote.capacity,
+        }
     }
 
     /// The tokens read so far, as the model sees them.
@@ -243,40 +190,47 @@ impl Planner {
             tokens.len()
         );
         let unread = &tokens[self.keep_shared(tokens)?..];
-        for (index, batch) in unread.chunks(BATCH).enumerate() {
-            cores::alone_if(|| watch(index * BATCH, unread.len()), || self.decode(batch))??;
-            self.read_tokens += if unread.len() > 1 { batch.len() } else { 0 };
+        let size = if self.is_remote() { usize::MAX } else { BATCH };
+        for (index, batch) in unread.chunks(size).enumerate() {
+            let read = self.decode(batch, &mut || watch(index * size, unread.len()))?;
+            self.read_tokens += if read.max(unread.len()) > 1 { read } else { 0 };
         }
         Ok(())
     }
 
     /// A score for each token of the vocabulary, to follow what was last read.
     pub fn logits(&mut self) -> Result<&[f32]> {
-        let is_held = self
-            .held
-            .as_ref()
-            .is_some_and(|(held, _)| held.position == self.cached.len());
-        if !self.has_logits && !is_held {
-            let tokens = self.cached.clone();
-            self.rewind(
-                tokens
-                    .len()
-                    .checked_sub(1)
-                    .context("the planner has read nothing")?,
-            )?;
-            self.read(&tokens, &mut |_, _| Ok(()))?;
+        Ok(&self.scores()?.logits)
+    }
+
+    /// Lets `pick` choose by the logits. If it takes a token that a server hasn't scored, it chooses again among more.
+    pub fn draw(
+        &mut self,
+        mut pick: impl FnMut(Vec<f32>, &Vocabulary) -> Result<Option<Token>>,
+    ) -> Result<Option<Token>> {
+        loop {
+            let Scores { logits, partial } = self.scores()?.clone();
+            let token = pick(logits, &self.vocabulary())?;
+            let (Some(Token(id)), Some((count, guess))) = (token, partial) else {
+                return Ok(token);
+            };
+            let is_guess = self.logits()?[id as usize] == guess;
+            match &mut self.runner {
+                Runner::Remote(session) if is_guess => {
+                    self.scores = Some(
+                        remote
+                            .score(&self.cached, count * WIDENING, &mut || Ok(()))?
+                            .0,
+                    )
+                }
+                _ => return Ok(token),
+            }
         }
-        Ok(match &self.held {
-            Some((_, logits)) if !self.has_logits => logits,
-            _ => self
-                .llama
-                .with_dependent(|_, context| context.get_logits_ith(-1)),
-        })
     }
 
     /// Makes the present position cheap to come back to.
     pub fn bookmark(&mut self) {
-        if self.is_hybrid()
+        if self.hybrid().is_some()
             && self
                 .bookmarks
                 .last()
@@ -298,44 +252,35 @@ impl Planner {
 
     /// Makes the present position free to come back to and draw from again, until the next hold.
     pub fn hold(&mut self) -> Result<()> {
-        let logits = self.logits()?.to_vec();
-        self.held = Some((self.here(), logits));
+        let scores = self.scores()?.clone();
+        self.held = Some((self.here(), scores));
         Ok(())
+    }
+
+    fn scores(&mut self) -> Result<&Scores> {
+        if self.scores.is_none() {
+            let held = self
+                .held
+                .as_ref()
+                .filter(|(held, _)| held.position == self.cached.len());
+            self.scores = held.map(|(_, scores)| scores.clone());
+        }
+        if let (None, Some(last)) = (&self.scores, self.cached.len().checked_sub(1)) {
+            let tokens = self.cached.clone();
+            self.rewind(last)?;
+            self.read(&tokens, &mut |_, _| Ok(()))?;
+        }
+        self.scores.as_ref().context("the planner has read nothing")
     }
 
     fn here(&self) -> Bookmark {
         Bookmark {
             position: self.cached.len(),
-            state: if self.is_hybrid() {
-                self.state(Part::Recurrent)
-            } else {
-                Vec::new()
-            },
+            state: self
+                .hybrid()
+                .map(|local| local.state(Part::Recurrent))
+                .unwrap_or_default(),
         }
-    }
-
-    fn state(&self, part: Part) -> Vec<u8> {
-        self.llama.with_dependent(|_, context| {
-            let mut state = vec![0; context.state_seq_get_size_ext(0, part.flags())];
-            // SAFETY: the buffer has the size that llama.cpp asked for.
-            let length =
-                unsafe { context.state_seq_get_data_ext(state.as_mut_ptr(), 0, part.flags()) };
-            state.truncate(length);
-            state
-        })
-    }
-
-    fn set_state(&mut self, part: Part, state: &[u8]) -> Result<()> {
-        // SAFETY: llama.cpp is given the length, and checks the contents against this model.
-        let taken = self.llama.with_dependent_mut(|_, context| unsafe {
-            context.state_seq_set_data_ext(state, 0, part.flags())
-        });
-        ensure!(
-            taken,
-            "the planner refused its own state: {}",
-            backend::take_errors()
-        );
-        Ok(())
     }
 
     /// Forgets everything after `position`; a hybrid model, everything after its bookmark before that.
@@ -343,79 +288,87 @@ impl Planner {
         self.bookmarks
             .retain(|bookmark| bookmark.position <= position);
         self.held.take_if(|(held, _)| held.position > position);
-        let mut kept = position;
-        if self.is_hybrid() {
-            let marks = self
-                .bookmarks
-                .last()
-                .into_iter()
-                .chain(self.held.iter().map(|(held, _)| held));
-            let Bookmark { position, state } = marks
-                .max_by_key(|mark| mark.position)
-                .cloned()
-                .unwrap_or_default();
-            kept = if position > 0 && self.set_state(Part::Recurrent, &state).is_ok() {
-                position
-            } else {
-                0
-            };
+        let (mut kept, mut is_cut) = (position, true);
+        if let Runner::Local(local) = &mut self.runner {
+            if local.is_hybrid() {
+                let marks = self
+                    .bookmarks
+                    .last()
+                    .into_iter()
+                    .chain(self.held.iter().map(|(held, _)| held));
+                let mark = marks
+                    .max_by_key(|mark| mark.position)
+                    .filter(|mark| mark.position > 0);
+                kept = mark
+                    .filter(|mark| local.set_state(Part::Recurrent, &mark.state).is_ok())
+                    .map_or(0, |mark| mark.position);
+            }
+            is_cut = kept > 0 && local.cut(kept)?;
         }
-        let cut = kept > 0
-            && self.llama.with_dependent_mut(|_, context| {
-                context.clear_kv_cache_seq(Some(0), Some(kept as u32), None)
-            })?;
         self.cached.truncate(kept);
-        (self.has_logits, self.is_torn) = (false, false);
-        if !cut {
+        (self.scores, self.is_torn) = (None, false);
+        if !is_cut {
             self.forget();
         }
         Ok(())
     }
 
     fn forget(&mut self) {
-        self.llama
-            .with_dependent_mut(|_, context| context.clear_kv_cache());
+        if let Runner::Local(local) = &mut self.runner {
+            local.clear();
+        }
         self.cached.clear();
         self.bookmarks.clear();
-        self.held = None;
-        self.has_logits = false;
+        (self.held, self.scores) = (None, None);
     }
 
-    fn decode(&mut self, tokens: &[Token]) -> Result<()> {
-        let mut batch = LlamaBatch::new(tokens.len(), 1);
-        for (index, token) in tokens.iter().enumerate() {
-            batch.add(
-                *token,
-                (self.cached.len() + index) as i32,
-                &[0],
-                index + 1 == tokens.len(),
-            )?;
-        }
-        if let Err(error) = self
-            .llama
-            .with_dependent_mut(|_, context| context.decode(&mut batch))
-        {
-            if self.interrupt.lower() {
-                // Mending it takes milliseconds that the player would wait for.
-                (self.is_torn, self.has_logits, _) = (true, false, backend::take_errors());
-                return Err(Interrupted.into());
+    /// Gives the number of tokens that had to be read, which a server decides.
+    fn decode(&mut self, tokens: &[Token], watch: &mut dyn FnMut() -> Result<()>) -> Result<usize> {
+        let (scores, read) = match &mut self.runner {
+            Runner::Remote(session) => {
+                session.score(&[&self.cached, tokens].concat(), FIRST_SCORED, watch)?
             }
-            self.forget();
-            return Err(anyhow!(
-                "the planner failed ({error}): {}",
-                backend::take_errors()
-            ));
-        }
+            Runner::Local(local) => {
+                match cores::alone_if(watch, || local.decode(tokens, self.cached.len()))? {
+                    Ok(logits) => (
+                        Scores {
+                            logits,
+                            partial: None,
+                        },
+                        tokens.len(),
+                    ),
+                    Err(error) if error.is::<Interrupted>() => {
+                        // Mending it takes milliseconds that the player would wait for.
+                        (self.is_torn, self.scores) = (true, None);
+                        return Err(error);
+                    }
+                    Err(error) => {
+                        self.forget();
+                        return Err(error);
+                    }
+                }
+            }
+        };
         self.cached.extend(tokens);
-        self.has_logits = true;
-        Ok(())
+        self.scores = Some(scores);
+        Ok(read)
     }
 
     fn model(&self) -> &LlamaModel {
-        self.llama.borrow_owner()
+        match &self.runner {
+            Runner::Local(local) => local.model(),
+            Runner::Remote(Session { remote, .. }) => &remote.mirror,
+        }
     }
 
-    fn is_hybrid(&self) -> bool {
-        self.model().is_hybrid() || self.model().is_recurrent()
+    fn local(&self) -> Option<&Local> {
+        match &self.runner {
+            Runner::Local(local) => Some(local),
+            Runner::Remote(_) => None,
+        }
+    }
+
+    fn hybrid(&self) -> Option<&Local> {
+        self.local().filter(|local| local.is_hybrid())
     }
 }

@@ -156,6 +156,21 @@ impl Sampler {
             }
             (unchecked, width) = (rest, 8 * width);
         }
+        self.pick(pool)
+    }
+
+    pub fn draw_among(&mut self, logits: &[f32], choices: &[Token]) -> Option<Token> {
+        let scored = choices
+            .iter()
+            .map(|token| LlamaTokenData::new(*token, logits[token.0 as usize], 0.0));
+        self.pick(
+            scored
+                .filter(|candidate| candidate.logit().is_finite())
+                .collect(),
+        )
+    }
+
+    fn pick(&mut self, mut pool: Vec<LlamaTokenData>) -> Option<Token> {
         // llama.cpp aborts on an empty list.
         pool.first()?;
         pool.sort_unstable_by(likeliest_first);

@@ -10,7 +10,7 @@ use anyhow::{Context, Result};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
-use super::{Bookmark, Part, Planner, Token};
+use super::{Bookmark, Local, Part, Planner, Runner, Token};
 
 /// Beyond this the least recently used go, except for the newest two.
 const MOST_BYTES: u64 = 2 << 30;
@@ -29,8 +29,11 @@ struct Header<Note> {
 }
 
 impl Snapshots {
-    /// Keeps the planner's state and a note under `key`, for this model alone.
+    /// Keeps the planner's state and a note under `key`, for this model alone. A server keeps its own.
     pub fn keep(&self, planner: &Planner, key: impl Hash, note: impl Serialize) -> Result<()> {
+        let Some(local) = planner.local() else {
+            return Ok(());
+        };
         let bookmarks =
             &planner.bookmarks[planner.bookmarks.len().saturating_sub(KEPT_BOOKMARKS)..];
         let header = Header {
@@ -47,8 +50,8 @@ impl Snapshots {
         bookmarks
             .iter()
             .try_for_each(|bookmark| draft.write_all(&bookmark.state))?;
-        draft.write_all(&planner.state(Part::Whole))?;
-        draft.persist(self.path(planner, key))?;
+        draft.write_all(&local.state(Part::Whole))?;
+        draft.persist(self.path(local, key))?;
         self.prune()
     }
 
@@ -59,7 +62,7 @@ impl Snapshots {
         key: impl Hash,
         wanted: impl FnOnce(Note) -> Option<T>,
     ) -> Option<T> {
-        let file = File::open(self.path(planner, key)).ok()?;
+        let file = File::open(self.path(planner.local()?, key)).ok()?;
         // SAFETY: the map lasts only for this call, and a snapshot is replaced whole, never written in place.
         let bytes = unsafe { memmap2::Mmap::map(&file) }.ok()?;
         let (header, mut rest) = bytes.split_at(memchr::memchr(b'\n', &bytes)? + 1);
@@ -77,7 +80,10 @@ impl Snapshots {
             .map(bookmark)
             .collect::<Option<_>>()?;
         planner.forget();
-        planner
+        let Runner::Local(local) = &mut planner.runner else {
+            return None;
+        };
+        local
             .set_state(Part::Whole, rest)
             .inspect_err(|_| planner.forget())
             .ok()?;
@@ -87,7 +93,7 @@ impl Snapshots {
         Some(accepted)
     }
 
-    fn path(&self, planner: &Planner, key: impl Hash) -> PathBuf {
+    fn path(&self, planner: &Local, key: impl Hash) -> PathBuf {
         let mut hasher = DefaultHasher::new();
         (
             env!("CARGO_PKG_VERSION"),

@@ -1,21 +1,27 @@
 //! Between text and tokens.
 
+use anyhow::Result;
 use llama_cpp_2::model::LlamaModel;
 use llama_cpp_2::token_type::LlamaTokenAttr;
 use llama_cpp_2::vocab::LlamaVocab;
 
 use super::Token;
+use super::remote::Remote;
 
-pub struct Vocabulary<'a>(LlamaVocab<'a>);
+/// With the server that cuts text into tokens, if the planner is on one.
+pub struct Vocabulary<'a>(LlamaVocab<'a>, Option<&'a Remote>);
 
 impl<'a> Vocabulary<'a> {
-    pub(super) fn of(model: &'a LlamaModel) -> Self {
-        Self(model.vocab())
+    pub(super) fn of(model: &'a LlamaModel, remote: Option<&'a Remote>) -> Self {
+        Self(model.vocab(), remote)
     }
 
     /// The spelling of a special token becomes that token, so defuse outside text first.
-    pub fn encode(&self, text: &str) -> Vec<Token> {
-        self.0.tokenize(text.as_bytes(), false, true)
+    pub fn encode(&self, text: &str) -> Result<Vec<Token>> {
+        match self.1 {
+            Some(remote) => remote.encode(text),
+            None => Ok(self.0.tokenize(text.as_bytes(), false, true)),
+        }
     }
 
     /// A token's bytes, which may hold part of a character.

@@ -11,6 +11,7 @@ use super::Common;
 use super::library::{Library, Task};
 use super::pictures::Subject;
 use super::theme::{FAINT, Theme, describe, wrapped};
+use crate::campaign::MediaKind;
 use crate::campaign::Summary;
 use crate::story::prose;
 
@@ -172,6 +173,7 @@ fn draw_campaigns(frame: &mut Frame, area: Rect, library: &Library, common: &mut
             .unwrap_or_default(),
     );
     let subject = Subject {
+        kind: MediaKind::Picture,
         campaign: name.clone(),
         scene,
         size,

@@ -228,7 +228,7 @@ impl Screen {
             Event::Fatal(cause) => bail!(cause),
             Event::Busy(stage) => common.stage = stage,
             Event::Painting(painting) => common.painting = painting,
-            Event::Picture(_) => common.pictures.refresh(),
+            Event::Picture(_) | Event::Portrait => common.pictures.refresh(),
             Event::Notice(notice) => common.notices.push(notice),
             Event::Opened(_) => self.unopened -= 1,
             event => {

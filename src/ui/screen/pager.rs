@@ -2,12 +2,15 @@
 
 use crossterm::event::{KeyCode, KeyEvent};
 use ratatui::Frame;
-use ratatui::layout::{Constraint, Layout};
+use ratatui::layout::{Constraint, Layout, Rect};
 use ratatui::style::Style;
 use ratatui::widgets::{Block, BorderType, Padding, Paragraph};
 
 use super::theme::{FAINT, SELECTED, Theme, wrapped};
+use crate::campaign::MediaKind;
 use crate::engine::{Row, Sheet};
+use crate::media::portrait_prompt;
+use crate::story::{Entry, Kind, Record};
 
 const PAGE: isize = 10;
 
@@ -15,6 +18,8 @@ pub struct Pager {
     sheet: Sheet,
     /// The row, where rows offer commands; otherwise the first line in view.
     place: usize,
+    /// For each row of the record.
+    pub portraits: Vec<Option<MediaKind>>,
 }
 
 pub enum Outcome {
@@ -25,7 +30,30 @@ pub enum Outcome {
 
 impl Pager {
     pub fn new(sheet: Sheet) -> Self {
-        Self { sheet, place: 0 }
+        Self {
+            sheet,
+            place: 0,
+            portraits: Vec::new(),
+        }
+    }
+
+    pub fn record(record: &Record) -> Self {
+        let portrait = |entry: &Entry| {
+            (entry.kind == Kind::Character)
+                .then(|| MediaKind::portrait(&portrait_prompt(record, entry)))
+        };
+        Self {
+            portraits: [None]
+                .into_iter()
+                .chain(record.pins().map(portrait))
+                .collect(),
+            ..Self::new(Sheet::record(record))
+        }
+    }
+
+    /// Of the chosen row, or of the player while the style is chosen.
+    pub fn portrait(&self) -> Option<MediaKind> {
+        *self.portraits.get(self.place.max(1))?
     }
 
     pub fn key(&mut self, key: KeyEvent) -> Outcome {
@@ -54,8 +82,8 @@ impl Pager {
         self.place = self.place.saturating_add_signed(rows).min(last);
     }
 
-    pub fn draw(&mut self, frame: &mut Frame, theme: Theme) {
-        let [area, hints] = frame.area().layout(&Layout::vertical([
+    pub fn draw(&mut self, frame: &mut Frame, area: Rect, theme: Theme) {
+        let [area, hints] = area.layout(&Layout::vertical([
             Constraint::Fill(1),
             Constraint::Length(1),
         ]));

@@ -10,7 +10,7 @@ use ratatui_image::protocol::Protocol;
 use ratatui_image::{Image, Resize};
 
 use super::Theme;
-use crate::campaign::Name;
+use crate::campaign::{MediaKind, Name};
 use crate::config::Graphics;
 use crate::media::{Worker, decode_png};
 use crate::story::StepId;
@@ -26,7 +26,9 @@ const PROTOCOLS: [(Graphics, ProtocolType); 4] = [
 #[derive(Clone, PartialEq)]
 pub struct Subject {
     pub campaign: Name,
+    /// The last of these steps that has such a picture gives it.
     pub scene: Vec<StepId>,
+    pub kind: MediaKind,
     pub size: Size,
 }
 
@@ -109,6 +111,12 @@ impl Pictures {
             (f32::from(rows) * self.columns_per_row).round() as u16,
             rows,
         )
+    }
+
+    /// The largest portrait that fits in `room`.
+    pub fn square_within(&self, room: Size) -> Size {
+        let wide = self.size_within(Size::new(room.width.saturating_mul(2), room.height), false);
+        Size::new(wide.width / 2, wide.height)
     }
 
     /// Draws the subject's picture if there is one yet, and says whether it did. `fetch` gives its PNG.

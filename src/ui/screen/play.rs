@@ -267,9 +267,7 @@ impl Play {
             Command::Quit => return Some(Wish::Quit),
             // These need no model, so they don't wait for one.
             Command::Show(Report::Help) => self.pager = Some(Pager::new(help())),
-            Command::Show(Report::Record) => {
-                self.pager = Some(Pager::new(Sheet::record(self.story.record())))
-            }
+            Command::Show(Report::Record) => self.pager = Some(Pager::record(self.story.record())),
             Command::Show(Report::World) => {
                 self.pager = Some(Pager::new(Sheet::world(self.story.record())))
             }

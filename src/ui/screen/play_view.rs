@@ -12,7 +12,8 @@ use super::pictures::Subject;
 use super::play::{Answer, Play};
 use super::theme::{FAINT, describe, wrapped};
 use super::transcript::Transcript;
-use crate::story::{Entry, EntryId, Kind, Manner, Record, Shot};
+use crate::campaign::MediaKind;
+use crate::story::{Entry, EntryId, Kind, Manner, Record, Shot, StepId};
 
 const WIDE_FROM_COLUMNS: u16 = 110;
 /// Longer lines are hard to read.
@@ -37,8 +38,8 @@ struct Areas {
 }
 
 pub fn draw(frame: &mut Frame, play: &mut Play, common: &mut Common) {
-    if let Some(pager) = &mut play.pager {
-        return pager.draw(frame, common.theme);
+    if play.pager.is_some() {
+        return draw_pager(frame, play, common);
     }
     let [page] = frame
         .area()
@@ -65,6 +66,59 @@ pub fn draw(frame: &mut Frame, play: &mut Play, common: &mut Common) {
             .hints(&busy.chain(HINTS).collect::<Vec<_>>(), hints.width),
         hints,
     );
+}
+
+/// The record has the chosen character's portrait beside it.
+fn draw_pager(frame: &mut Frame, play: &mut Play, common: &mut Common) {
+    let Some(pager) = &mut play.pager else { return };
+    let room = Size::new(
+        frame.area().width / 3,
+        frame.area().height.saturating_sub(2),
+    );
+    let size = if pager.portraits.is_empty() {
+        Size::ZERO
+    } else {
+        common.pictures.square_within(room)
+    };
+    let [sheet, side] = frame
+        .area()
+        .layout(&Layout::horizontal([Fill(1), Length(size.width)]).spacing(size.width.min(1)));
+    pager.draw(frame, sheet, common.theme);
+    if let Some(kind) = pager.portrait().filter(|_| size.width > 0) {
+        let subject = Subject {
+            campaign: play.name.clone(),
+            scene: vec![StepId::FIRST],
+            kind,
+            size,
+        };
+        let area = Rect::from((side.inner(Margin::new(0, 1)).as_position(), size));
+        draw_picture(frame, area, subject, play, common, "No portrait yet");
+    }
+}
+
+fn draw_picture(
+    frame: &mut Frame,
+    area: Rect,
+    subject: Subject,
+    play: &Play,
+    common: &mut Common,
+    otherwise: &str,
+) {
+    let campaign = play.campaign.clone();
+    if !common.pictures.draw(frame, area, subject, move |subject| {
+        campaign.lock().latest(&subject.scene, subject.kind)
+    }) {
+        let frame_only = Block::bordered()
+            .border_type(BorderType::Rounded)
+            .padding(Padding::top(area.height.saturating_sub(3) / 2));
+        frame.render_widget(
+            Paragraph::new(otherwise)
+                .centered()
+                .block(frame_only)
+                .style(FAINT),
+            area,
+        );
+    }
 }
 
 fn arrange(body: Rect, common: &Common) -> Areas {
@@ -139,26 +193,15 @@ fn draw_scene(frame: &mut Frame, areas: &Areas, number: usize, play: &Play, comm
     let subject = Subject {
         campaign: play.name.clone(),
         scene: play.story.scene(turn.id),
+        kind: MediaKind::Picture,
         size: areas.picture.as_size(),
     };
-    let campaign = play.campaign.clone();
-    if !common
-        .pictures
-        .draw(frame, areas.picture, subject, move |subject| {
-            campaign.lock().picture(&subject.scene)
-        })
-    {
-        let caption = Paragraph::new(if common.painting {
-            "Painting…"
-        } else {
-            "No picture"
-        })
-        .centered();
-        let frame_only = Block::bordered()
-            .border_type(BorderType::Rounded)
-            .padding(Padding::top(areas.picture.height.saturating_sub(3) / 2));
-        frame.render_widget(caption.block(frame_only).style(FAINT), areas.picture);
-    }
+    let otherwise = if common.painting {
+        "Painting…"
+    } else {
+        "No picture"
+    };
+    draw_picture(frame, areas.picture, subject, play, common, otherwise);
     frame.render_widget(
         Paragraph::new(who_is_here(
             play.story.record(),

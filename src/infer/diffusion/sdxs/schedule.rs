@@ -62,10 +62,10 @@ impl Schedule {
     pub fn step(
         &self,
         noise: &Tensor,
-        predict: impl FnOnce(&Tensor) -> candle_core::Result<Tensor>,
-    ) -> candle_core::Result<Tensor> {
+        predict: impl FnOnce(&Tensor) -> Result<Tensor>,
+    ) -> Result<Tensor> {
         let noisy = (noise * self.sigma)?;
         let predicted = predict(&(&noisy / self.sigma.hypot(1.0))?)?;
-        noisy - predicted * self.sigma
+        Ok((noisy - predicted * self.sigma)?)
     }
 }

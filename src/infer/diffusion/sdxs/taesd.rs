@@ -5,6 +5,7 @@ use candle_nn::VarBuilder;
 use serde::Deserialize;
 
 use super::{LATENT_CHANNELS, LATENT_HEIGHT, LATENT_WIDTH};
+use crate::infer::diffusion::Watch;
 use crate::infer::kernels::{Activation, Conv, Geometry};
 
 /// Three doublings take a latent to a picture.
@@ -69,10 +70,11 @@ impl Taesd {
         })
     }
 
-    /// `[32, 64, 4]` to `[256, 512, 3]`, with black at 0 and white at 1.
-    pub fn decode(&self, latent: &Tensor) -> Result<Tensor> {
+    /// `[height, width, 4]` to `[8 × height, 8 × width, 3]`, with black at 0 and white at 1.
+    pub fn decode(&self, latent: &Tensor, watch: &Watch) -> anyhow::Result<Tensor> {
         let mut x = ((latent / (self.scaling_factor * LATENT_LIMIT))?.tanh()? * LATENT_LIMIT)?;
         for layer in &self.layers {
+            watch()?;
             x = match layer {
                 Layer::Conv(conv) => conv.forward(&x)?,
                 Layer::Block(convs) => {

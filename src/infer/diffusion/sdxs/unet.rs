@@ -4,9 +4,10 @@ use candle_core::{Context, Result, Tensor, bail};
 use candle_nn::VarBuilder;
 use serde::Deserialize;
 
-use super::resnet::{Resnet, time_embedding};
 use super::spatial::SpatialTransformer;
 use super::{LATENT_CHANNELS, LATENT_HEIGHT, LATENT_WIDTH};
+use crate::infer::diffusion::Watch;
+use crate::infer::diffusion::resnet::{Resnet, Stage, timestep_waves};
 use crate::infer::kernels::{Activation, Conv, Geometry, GroupNorm, join_channels};
 
 /// Which blocks have attention is read from the tensors' names.
@@ -137,12 +138,18 @@ impl Unet {
     }
 
     /// Predicts the noise in a `[32, 64, 4]` latent, given a `[1, tokens, channels]` prompt.
-    pub fn forward(&self, latent: &Tensor, context: &Tensor) -> Result<Tensor> {
+    pub fn forward(
+        &self,
+        latent: &Tensor,
+        context: &Tensor,
+        watch: &Watch,
+    ) -> anyhow::Result<Tensor> {
         let mut x = self.conv_in.forward(latent)?;
         // Every result on the way down is joined to one layer's input on the way up.
         let mut skips = vec![x.clone()];
         for block in &self.down_blocks {
             for layer in &block.layers {
+                watch()?;
                 x = layer.forward(&x, context)?;
                 skips.push(x.clone());
             }
@@ -153,6 +160,7 @@ impl Unet {
         }
         for block in &self.up_blocks {
             for layer in &block.layers {
+                watch()?;
                 let skip = skips.pop().context("no skip is left")?;
                 x = layer.forward(&join_channels(&x, &skip)?, context)?;
             }
@@ -160,7 +168,7 @@ impl Unet {
                 x = upsample.forward(&x)?;
             }
         }
-        self.conv_out.forward(&self.conv_norm_out.forward(&x)?)
+        Ok(self.conv_out.forward(&self.conv_norm_out.forward(&x)?)?)
     }
 }
 
@@ -224,13 +232,13 @@ impl Loader<'_> {
 
     fn layer(&mut self, vb: &VarBuilder, index: u8, level: Level, skip: usize) -> Result<Layer> {
         let inputs = std::mem::replace(&mut self.channels, level.channels) + skip;
-        let resnet = Resnet::load(
-            vb.pp("resnets").pp(index),
-            self.config,
-            level,
-            inputs,
-            &self.time,
-        )?;
+        let stage = Stage {
+            channels: level.channels,
+            pixels: level.pixels,
+            groups: self.config.norm_num_groups,
+            eps: self.config.norm_eps,
+        };
+        let resnet = Resnet::load(vb.pp("resnets").pp(index), stage, inputs, Some(&self.time))?;
         let vb = vb.pp("attentions").pp(index);
         let attends = vb.contains_tensor("proj_in.weight");
         let attention = attends.then(|| SpatialTransformer::load(vb, self.config, level));
@@ -239,4 +247,12 @@ impl Loader<'_> {
             attention: attention.transpose()?,
         })
     }
+}
+
+/// The embedding of `timestep` as every block takes it, after SiLU: `[1, 4 × channels]`.
+fn time_embedding(vb: VarBuilder, channels: usize, timestep: u16) -> Result<Tensor> {
+    let linear_1 = candle_nn::linear(channels, 4 * channels, vb.pp("linear_1"))?;
+    let linear_2 = candle_nn::linear(4 * channels, 4 * channels, vb.pp("linear_2"))?;
+    let waves = timestep_waves(timestep.into(), channels, vb.device())?;
+    waves.apply(&linear_1)?.silu()?.apply(&linear_2)?.silu()
 }

@@ -1,0 +1,266 @@
+//! A llama.cpp `llama-server`, which reads tokens and scores the next. It never samples for us:
+//! its API can't resume a grammar, which a guard's redraw needs.
+
+use std::io::Read;
+use std::sync::mpsc::{RecvTimeoutError, channel};
+use std::time::Duration;
+
+use anyhow::{Context, Result, anyhow, bail, ensure};
+use serde::Deserialize;
+use serde::de::DeserializeOwned;
+use serde_json::{Value, json};
+
+use super::Token;
+
+/// The scores of 250,000 tokens take about 25 MB.
+const LARGEST_ANSWER_BYTES: u64 = 256 << 20;
+const CONNECT_TIMEOUT: Duration = Duration::from_secs(5);
+/// How often a wait for the server looks up.
+const GLANCE: Duration = Duration::from_millis(20);
+
+#[derive(Clone)]
+pub struct Server {
+    agent: ureq::Agent,
+    url: String,
+    key: Option<String>,
+}
+
+#[derive(Deserialize)]
+pub(super) struct Properties {
+    pub chat_template: String,
+    pub bos_token: String,
+    pub eos_token: String,
+    pub default_generation_settings: Slot,
+}
+
+#[derive(Deserialize)]
+pub(super) struct Slot {
+    pub n_ctx: usize,
+}
+
+#[derive(Deserialize)]
+pub(super) struct Completion {
+    pub model: String,
+    pub timings: Timings,
+    pub completion_probabilities: [Position; 1],
+}
+
+#[derive(Deserialize)]
+pub(super) struct Timings {
+    /// Tokens that weren't in the server's cache.
+    pub prompt_n: usize,
+}
+
+#[derive(Deserialize)]
+pub(super) struct Position {
+    pub top_logprobs: Vec<Candidate>,
+}
+
+#[derive(Deserialize)]
+pub(super) struct Candidate {
+    pub id: usize,
+    pub logprob: f32,
+    /// Empty for a control token.
+    pub bytes: Vec<u8>,
+}
+
+impl Server {
+    pub const KEY_VARIABLE: &str = "TALEWRIGHT_PLANNER_KEY";
+
+    /// `timeout` is for each answer.
+    pub fn new(url: &str, timeout: Duration) -> Result<Self> {
+        // Not quoted, as it may hold a password.
+        ensure!(
+            ["http://", "https://"]
+                .iter()
+                .any(|scheme| url.starts_with(scheme))
+                && !url.contains(['@', '?', '#']),
+            "planner.url must look like http://host:8080; a key belongs in {}",
+            Self::KEY_VARIABLE
+        );
+        let key = std::env::var(Self::KEY_VARIABLE)
+            .ok()
+            .map(|key| key.trim().to_owned())
+            .filter(|key| !key.is_empty());
+        // ureq would quote a header that it refuses.
+        ensure!(
+            key.iter()
+                .flat_map(|key| key.chars())
+                .all(|c| c.is_ascii_graphic()),
+            "{} must be ASCII, with no spaces",
+            Self::KEY_VARIABLE
+        );
+        // A redirect would take the story somewhere that the player didn't name.
+        let agent = ureq::builder()
+            .redirects(0)
+            .timeout_connect(CONNECT_TIMEOUT)
+            .timeout(timeout);
+        Ok(Self {
+            agent: agent.build(),
+            url: url.trim_end_matches('/').trim_end_matches("/v1").to_owned(),
+            key,
+        })
+    }
+
+    pub(super) fn properties(&self) -> Result<Properties> {
+        self.ask("/props", None)
+    }
+
+    pub(super) fn vocabulary_size(&self) -> Result<usize> {
+        let models: Value = self.ask("/v1/models", None)?;
+        let size = models["data"][0]["meta"]["n_vocab"]
+            .as_u64()
+            .filter(|size| (1..1 << 21).contains(size));
+        Ok(size.with_context(|| {
+            format!(
+                "{} has no model loaded; start llama-server with -m",
+                self.url
+            )
+        })? as usize)
+    }
+
+    /// With `framed`, it has whatever the model expects around a text.
+    pub(super) fn tokenize(&self, text: &str, framed: bool) -> Result<Vec<Token>> {
+        #[derive(Deserialize)]
+        struct Tokens {
+            tokens: Vec<i32>,
+        }
+        let request = json!({"content": text, "add_special": framed, "parse_special": true});
+        Ok(self
+            .ask::<Tokens>("/tokenize", Some(request))?
+            .tokens
+            .into_iter()
+            .map(Token)
+            .collect())
+    }
+
+    /// Unlike a completion, it spells control tokens.
+    pub(super) fn detokenize(&self, tokens: &[Token]) -> Result<String> {
+        #[derive(Deserialize)]
+        struct Text {
+            content: String,
+        }
+        Ok(self
+            .ask::<Text>("/detokenize", Some(json!({"tokens": ids(tokens)})))?
+            .content)
+    }
+
+    /// The `count` likeliest tokens to follow `prompt`. The server is made to pick `filler`, since it
+    /// gives no scores with a pick that is part of a character. An error from `watch` ends the wait.
+    pub(super) fn complete(
+        &self,
+        prompt: &[Token],
+        count: usize,
+        filler: Token,
+        watch: &mut dyn FnMut() -> Result<()>,
+    ) -> Result<Completion> {
+        let request = json!({
+            "prompt": ids(prompt), "cache_prompt": true, "n_predict": 1, "n_probs": count, "post_sampling_probs": false,
+            "logit_bias": [[filler.0, 1000]], "samplers": ["top_k"], "top_k": 1, "mirostat": 0,
+            "response_fields": ["model", "timings", "completion_probabilities"],
+        });
+        let (server, (sender, answer)) = (self.clone(), channel());
+        watch()?;
+        std::thread::spawn(move || sender.send(server.ask("/completion", Some(request))));
+        loop {
+            match answer.recv_timeout(GLANCE) {
+                Err(RecvTimeoutError::Timeout) => watch()?,
+                answer => return answer?,
+            }
+        }
+    }
+
+    fn ask<T: DeserializeOwned>(&self, path: &str, body: Option<Value>) -> Result<T> {
+        let answer = self
+            .exchange(path, body.map(|body| body.to_string()))
+            .and_then(|bytes| {
+                serde_json::from_slice(&bytes)
+                    .with_context(|| format!("didn't answer {path} as llama-server does"))
+            });
+        answer.map_err(|trouble| {
+            let trouble = format!("{trouble:#}");
+            let trouble = self
+                .key
+                .as_ref()
+                .map_or(trouble.clone(), |key| trouble.replace(key, "…"));
+            anyhow!("the planner at {} {trouble}", self.url)
+        })
+    }
+
+    fn exchange(&self, path: &str, body: Option<String>) -> Result<Vec<u8>> {
+        let send = || {
+            let mut request = self.agent.request(
+                if body.is_some() { "POST" } else { "GET" },
+                &format!("{}{path}", self.url),
+            );
+            if let Some(key) = &self.key {
+                request = request.set("Authorization", &format!("Bearer {key}"));
+            }
+            let sent = match &body {
+                Some(body) => request
+                    .set("Content-Type", "application/json")
+                    .send_string(body),
+                None => request.call(),
+            };
+            ureq::OrAnyStatus::or_any_status(sent).map_err(Box::new)
+        };
+        // The server closes an idle connection, and may do so just as it is used. No request here changes anything.
+        let sent = send().or_else(|error| {
+            if error.kind() == ureq::ErrorKind::Io && !is_timeout(&*error) {
+                send()
+            } else {
+                Err(error)
+            }
+        });
+        let response = sent.map_err(|error| lost(&*error))?;
+        let (status, mut bytes) = (response.status(), Vec::new());
+        response
+            .into_reader()
+            .take(LARGEST_ANSWER_BYTES)
+            .read_to_end(&mut bytes)
+            .map_err(|error| lost(&error))?;
+        match status {
+            200 => Ok(bytes),
+            401 | 403 => bail!(
+                "refused the request (HTTP {status}); put its API key in {}",
+                Self::KEY_VARIABLE
+            ),
+            _ => {
+                let answer: Value = serde_json::from_slice(&bytes).unwrap_or_default();
+                bail!(
+                    "refused {path} (HTTP {status}): {:.300}",
+                    answer["error"]["message"]
+                        .as_str()
+                        .unwrap_or("is it a llama-server?")
+                )
+            }
+        }
+    }
+}
+
+fn ids(tokens: &[Token]) -> Vec<i32> {
+    tokens.iter().map(|token| token.0).collect()
+}
+
+fn causes<'a>(
+    error: &'a (dyn std::error::Error + 'static),
+) -> impl Iterator<Item = &'a (dyn std::error::Error + 'static)> {
+    std::iter::successors(Some(error), |error| error.source())
+}
+
+fn is_timeout(error: &(dyn std::error::Error + 'static)) -> bool {
+    causes(error)
+        .filter_map(|cause| cause.downcast_ref::<std::io::Error>())
+        .any(|cause| cause.kind() == std::io::ErrorKind::TimedOut)
+}
+
+fn lost(error: &(dyn std::error::Error + 'static)) -> anyhow::Error {
+    if is_timeout(error) {
+        anyhow!("didn't answer in time; check that it is reachable, or raise planner.timeout")
+    } else {
+        anyhow!(
+            "gave no whole answer ({}); check that llama-server is running",
+            causes(error).last().unwrap_or(error)
+        )
+    }
+}
