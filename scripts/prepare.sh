@@ -1,7 +1,7 @@
 # Sourced by scripts/play and scripts/test: finds the checkout, and installs what the build lacks.
 
 checkout=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)
-export PATH="$PATH:$HOME/.cargo/bin"
+export PATH="$PATH:$HOME/.cargo/bin:${CUDA_PATH:-/usr/local/cuda}/bin:/opt/cuda/bin"
 # With this set, llama.cpp is built without vector instructions.
 unset SOURCE_DATE_EPOCH
 
@@ -58,3 +58,24 @@ can_build || install_packages \
   "gcc-c++ make cmake clang clang-devel pkgconf-pkg-config alsa-lib-devel" \
   "base-devel cmake clang alsa-lib" \
   "cmake"
+
+# Prints the cargo feature for this machine's GPU, or `none`. TALEWRIGHT_GPU overrides it.
+gpu_feature() {
+  if [ -n "${TALEWRIGHT_GPU:-}" ]; then
+    echo "$TALEWRIGHT_GPU"
+  elif [ "$(uname)" = Darwin ]; then
+    [ "$(uname -m)" = arm64 ] && echo metal || echo none
+  elif nvidia-smi -L >/dev/null 2>&1 && has nvcc; then
+    echo cuda
+  elif has_vulkan_card && has glslc && pkg-config --atleast-version=1.3 vulkan; then
+    echo vulkan
+  else
+    if nvidia-smi -L >/dev/null 2>&1 || has_vulkan_card; then
+      echo "This machine's GPU isn't used. docs/hardware.md says what to install; TALEWRIGHT_GPU=none silences this." >&2
+    fi
+    echo none
+  fi
+}
+
+# Built-in graphics share the processor's memory, and are seldom the faster.
+has_vulkan_card() { vulkaninfo --summary 2>/dev/null | grep DISCRETE_GPU >/dev/null; }

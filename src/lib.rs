@@ -19,6 +19,7 @@ pub mod config;
 pub mod engine;
 pub mod eval;
 pub mod export;
+pub mod import;
 pub mod infer;
 pub mod media;
 pub mod memory;

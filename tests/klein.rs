@@ -61,7 +61,7 @@ fn pictures_and_edits_match_diffusers() -> Result<()> {
         let mut painter = Painter::load_at(&folder, placement)?;
         // A GPU multiplies in bf16.
         let tolerance = if talewright::infer::gpu::PAINTS && placement != Placement::Processor {
-            24
+            12
         } else {
             1
         };
@@ -83,8 +83,8 @@ fn pictures_and_edits_match_diffusers() -> Result<()> {
             );
         }
     }
-    assert!(largest_difference(&picture("fresh.png"), &picture("edit.png")) > 24);
-    assert!(largest_difference(&picture("edit.png"), &picture("two_references.png")) > 8);
+    assert!(largest_difference(&picture("fresh.png"), &picture("edit.png")) > 12);
+    assert!(largest_difference(&picture("edit.png"), &picture("two_references.png")) > 4);
     Ok(())
 }
 

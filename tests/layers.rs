@@ -6,7 +6,7 @@ use regex::Regex;
 
 const LEVELS: [&[&str]; 6] = [
     &["story", "infer", "config"],
-    &["narrator", "memory", "campaign", "media"],
+    &["narrator", "memory", "campaign", "media", "import"],
     &["engine"],
     &["ui", "export", "eval"],
     &["bench", "serve"],

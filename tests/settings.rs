@@ -131,3 +131,19 @@ fn a_file_means_the_same_however_an_editor_saved_it() {
     );
     assert_holds(&read(b"# caf\xe9").unwrap_err().to_string(), &["not UTF-8"]);
 }
+
+#[test]
+fn a_setting_counts_at_any_level_of_the_command() {
+    let line = "--set sampler.top_k=1 --set sampler.top_p=0.25 config --set sampler.min_p=0.125 show --set sampler.top_k=3";
+    let mut command = std::process::Command::new(env!("CARGO_BIN_EXE_talewright"));
+    let table = Table::bare();
+    let output = command
+        .args(line.split(' '))
+        .env("TALEWRIGHT_HOME", table.home.path())
+        .output()
+        .unwrap();
+    assert_holds(
+        &String::from_utf8(output.stdout).unwrap(),
+        &["top_k = 3\n", "top_p = 0.25", "min_p = 0.125"],
+    );
+}

@@ -9,6 +9,7 @@ use std::sync::Arc;
 
 use anyhow::{Context, Result, ensure};
 use parking_lot::Mutex;
+use rusqlite::config::DbConfig;
 use rusqlite::{Connection, OpenFlags, OptionalExtension, Params, Row, params};
 use sha2::{Digest, Sha256};
 
@@ -136,7 +137,21 @@ impl Campaign {
                 (1..=FORMAT).contains(&format),
                 "it has format {format}, and this version reads up to format {FORMAT}; update Talewright"
             );
-            db.pragma_update(None, "trusted_schema", false)?;
+            // A stranger's trigger or view would run inside our own statements.
+            let code = "SELECT count(*) FROM sqlite_schema WHERE type NOT IN ('table', 'index') OR sql LIKE '%virtual%'";
+            ensure!(
+                db.query_row(code, [], |row| row.get::<_, i64>(0))? == 0,
+                "it holds triggers or views, which no Talewright save has"
+            );
+            for option in [
+                DbConfig::SQLITE_DBCONFIG_TRUSTED_SCHEMA,
+                DbConfig::SQLITE_DBCONFIG_ENABLE_TRIGGER,
+                DbConfig::SQLITE_DBCONFIG_ENABLE_VIEW,
+            ] {
+                db.set_db_config(option, false)?;
+            }
+            // With less, a power cut can bring the journal back, and undo a commit.
+            db.pragma_update(None, "synchronous", "EXTRA")?;
             db.pragma_update(None, "fullfsync", true)?;
             Ok(db)
         };

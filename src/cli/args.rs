@@ -3,7 +3,9 @@
 use std::net::SocketAddr;
 use std::path::PathBuf;
 
-use clap::{Args, Parser, Subcommand};
+use clap::{
+    Arg, ArgAction, ArgMatches, Args, Command, CommandFactory, FromArgMatches, Parser, Subcommand,
+};
 
 use crate::campaign::Name;
 use crate::config::PROFILES;
@@ -19,6 +21,38 @@ pub struct Cli {
     pub options: Options,
 }
 
+impl Cli {
+    /// `--set` belongs to each level by itself: of a global option, clap keeps only the deepest level's values.
+    pub fn definition() -> Command {
+        fn with_set(command: Command) -> Command {
+            let set = Arg::new("set")
+                .long("set")
+                .value_name("KEY=VALUE")
+                .action(ArgAction::Append);
+            let set = set
+                .help("Changes a setting for this run; may be repeated")
+                .help_heading("Options for every command");
+            command.arg(set).mut_subcommands(with_set)
+        }
+        with_set(Self::command())
+    }
+
+    /// With every `--set`, in order. It exits on a mistake.
+    pub fn read() -> (Self, Vec<String>) {
+        let matches = Self::definition().get_matches();
+        let levels = std::iter::successors(Some(&matches), |level: &&ArgMatches| {
+            Some(level.subcommand()?.1)
+        });
+        let pairs = levels
+            .flat_map(|level| level.get_many::<String>("set").unwrap_or_default().cloned())
+            .collect();
+        (
+            Self::from_arg_matches(&matches).unwrap_or_else(|error| error.exit()),
+            pairs,
+        )
+    }
+}
+
 #[derive(Args)]
 #[command(next_help_heading = "Options for every command")]
 pub struct Options {
@@ -31,9 +65,6 @@ pub struct Options {
     /// Chooses the planner and the voice
     #[arg(long, global = true, value_name = "NAME", value_parser = PROFILES.map(|(name, _)| name))]
     pub profile: Option<String>,
-    /// Changes a setting for this run; may be repeated
-    #[arg(long, global = true, value_name = "KEY=VALUE")]
-    pub set: Vec<String>,
     /// Downloads and deletes without asking
     #[arg(long, short, global = true)]
     pub yes: bool,
@@ -42,19 +73,7 @@ pub struct Options {
 #[derive(Subcommand)]
 pub enum Job {
     /// Starts a campaign
-    New {
-        name: Name,
-        /// Who you are and what has gone wrong, in a line
-        premise: Option<String>,
-        /// one-shot, chapter, endless, or a number of turns
-        #[arg(long)]
-        length: Option<Length>,
-        /// The same seed, settings and actions give the same story
-        #[arg(long, value_name = "N")]
-        seed: Option<u64>,
-        #[command(flatten)]
-        front: Front,
-    },
+    New(Beginning),
     /// Resumes a campaign
     Play {
         name: Name,
@@ -149,6 +168,24 @@ pub enum Job {
     Completions { shell: clap_complete::Shell },
 }
 
+#[derive(Args)]
+pub struct Beginning {
+    pub name: Name,
+    /// Who you are and what has gone wrong, in a line
+    pub premise: Option<String>,
+    /// A character card, a lorebook or story cards; may be repeated
+    #[arg(long = "import", value_name = "FILE")]
+    pub imports: Vec<PathBuf>,
+    /// one-shot, chapter, endless, or a number of turns
+    #[arg(long)]
+    pub length: Option<Length>,
+    /// The same seed, settings and actions give the same story
+    #[arg(long, value_name = "N")]
+    pub seed: Option<u64>,
+    #[command(flatten)]
+    pub front: Front,
+}
+
 #[derive(Args, Clone, Copy, Default)]
 pub struct Front {
     /// Plain text, with a line of input for each action
@@ -226,4 +263,6 @@ pub enum ConfigJob {
     Init,
     /// Prints the settings in force
     Show,
+    /// Takes a SillyTavern sampler preset into the settings file
+    Import { file: PathBuf },
 }

@@ -5,15 +5,17 @@ use std::net::SocketAddr;
 
 use anyhow::{Context, Result, ensure};
 
-use super::args::Front;
+use super::args::{Beginning, Front};
 use super::{App, ask, models};
 use crate::campaign::{Campaign, Name, Saves};
-use crate::engine::Setup;
+use crate::engine::{Event, Setup};
+use crate::import;
 use crate::media::Speaker;
 use crate::narrator::starters;
 use crate::serve::{Door, Server};
-use crate::story::{Change, Length, prose};
+use crate::story::{Change, Record, prose};
 use crate::ui::json::{self, Json};
+use crate::ui::lines::Printer;
 use crate::ui::plain::{self, Plain};
 use crate::ui::{inert, lines, screen};
 
@@ -28,30 +30,48 @@ pub fn library(app: &App) -> Result<()> {
     }
 }
 
-pub fn new(
-    app: &App,
-    name: &Name,
-    premise: Option<String>,
-    length: Option<Length>,
-    seed: Option<u64>,
-    front: Front,
-) -> Result<()> {
+pub fn new(app: &App, beginning: Beginning) -> Result<()> {
+    let Beginning {
+        name,
+        premise,
+        imports,
+        length,
+        seed,
+        front,
+    } = beginning;
+    let name = &name;
     app.saves().check_free(name)?;
     let premise = premise.map(|premise| prose::typed(&premise)).transpose()?;
     ensure!(
         premise.as_deref() != Some(""),
         "the premise is blank; say who you are and what has gone wrong"
     );
+    let (mut record, mut imported, mut premise) = (Record::default(), Vec::new(), premise);
+    for file in imports {
+        let mut import = import::read(&file, &record)?;
+        let report = format!("Imported {}. {}", file.display(), import.report);
+        match front.json {
+            true => Json(io::stdout()).print(&Event::Notice(report))?,
+            false => eprintln!("{}", inert(&report)),
+        }
+        premise = premise.or(import.premise.take());
+        imported.push(import.change());
+        record.apply(&imported[imported.len() - 1..]);
+    }
     let setup = models::gather(app)?;
     let (premise, style) =
         premise.map_or_else(|| choose_premise(app), |premise| Ok((premise, None)))?;
     let campaign = app.saves().create(
         name,
         &premise,
-        Change::first(
-            style.as_deref(),
-            length.map_or_else(|| setup.settings.director.length.parse(), Ok)?,
-        ),
+        [
+            Change::first(
+                style.as_deref(),
+                length.map_or_else(|| setup.settings.director.length.parse(), Ok)?,
+            ),
+            imported,
+        ]
+        .concat(),
         seed.unwrap_or_else(|| setup.settings.sampler.seed()),
     )?;
     run(Some((name.clone(), campaign)), setup, front)

@@ -6,7 +6,7 @@ use anyhow::Result;
 use sysinfo::{MemoryRefreshKind, RefreshKind, System};
 
 use super::{App, ask, downloads};
-use crate::config::{PROFILES, write_setting};
+use crate::config::{PROFILES, write_settings};
 use crate::infer::gpu;
 use crate::infer::models::{Role, Shelf, Source};
 use crate::infer::planner;
@@ -124,7 +124,7 @@ pub fn choose_profile(app: &App, shelf: &Shelf) -> Result<()> {
         .unwrap_or_default();
     let (profile, _) = PROFILES[ask::pick("Which profile?", &options, recommended)?];
     eprintln!();
-    write_setting(&app.layers.file, "profile", profile)
+    write_settings(&app.layers.file, &[("profile", profile.into())])
 }
 
 #[cfg(test)]

@@ -13,16 +13,17 @@ mod models;
 mod tools;
 
 use std::io::{self, Write};
+use std::path::Path;
 use std::process::ExitCode;
 
 use anyhow::{Context, Result, ensure};
-use clap::{CommandFactory, Parser};
 
 use crate::campaign::Saves;
-use crate::config::{Home, Layers, starter_file};
+use crate::config::{Home, Layers, starter_file, write_settings};
+use crate::import::read_preset;
 use crate::infer::models::{CATALOG, Catalog, Hub, Shelf};
 use crate::ui::inert;
-use args::{Cli, ConfigJob, Job, ModelsJob, Options};
+use args::{Beginning, Cli, ConfigJob, Job, ModelsJob, Options};
 
 pub fn main() -> ExitCode {
     // A panic on any thread ends the program, which would otherwise wait for that thread for ever.
@@ -31,7 +32,7 @@ pub fn main() -> ExitCode {
         report(panic);
         std::process::exit(101);
     }));
-    let Err(error) = run(Cli::parse()) else {
+    let Err(error) = run(Cli::read()) else {
         return ExitCode::SUCCESS;
     };
     // A reader that has seen enough, such as `head`, is no failure.
@@ -45,17 +46,11 @@ pub fn main() -> ExitCode {
     ExitCode::FAILURE
 }
 
-fn run(cli: Cli) -> Result<()> {
-    let app = App::new(cli.options, cli.job.as_ref())?;
+fn run((cli, pairs): (Cli, Vec<String>)) -> Result<()> {
+    let app = App::new(cli.options, pairs, cli.job.as_ref())?;
     match cli.job {
         None => campaigns::library(&app),
-        Some(Job::New {
-            name,
-            premise,
-            length,
-            seed,
-            front,
-        }) => campaigns::new(&app, &name, premise, length, seed, front),
+        Some(Job::New(beginning)) => campaigns::new(&app, beginning),
         Some(Job::Tell {
             premise,
             outputs,
@@ -80,7 +75,7 @@ fn run(cli: Cli) -> Result<()> {
         Some(Job::Doctor) => doctor::run(&app),
         Some(Job::Completions { shell }) => {
             let mut script = Vec::new();
-            clap_complete::generate(shell, &mut Cli::command(), "talewright", &mut script);
+            clap_complete::generate(shell, &mut Cli::definition(), "talewright", &mut script);
             Ok(io::stdout().write_all(&script)?)
         }
         Some(Job::Say {
@@ -98,6 +93,7 @@ fn run(cli: Cli) -> Result<()> {
         Some(Job::Models(ModelsJob::List)) => models::list(&app),
         Some(Job::Models(ModelsJob::Pull { ids })) => models::pull(&app, &ids),
         Some(Job::Config(ConfigJob::Init)) => app.init_settings(),
+        Some(Job::Config(ConfigJob::Import { file })) => app.import_settings(&file),
         Some(Job::Config(ConfigJob::Show)) => Ok(write!(
             io::stdout(),
             "{}",
@@ -117,10 +113,12 @@ struct App {
 }
 
 impl App {
-    fn new(options: Options, job: Option<&Job>) -> Result<Self> {
-        let makes_settings = matches!(job, Some(Job::Config(ConfigJob::Init)));
-        let plain =
-            matches!(job, Some(Job::New { front, .. } | Job::Play { front, .. }) if front.plain);
+    fn new(options: Options, pairs: Vec<String>, job: Option<&Job>) -> Result<Self> {
+        let makes_settings = matches!(
+            job,
+            Some(Job::Config(ConfigJob::Init | ConfigJob::Import { .. }))
+        );
+        let plain = matches!(job, Some(Job::New(Beginning { front, .. }) | Job::Play { front, .. }) if front.plain);
         let home = Home::new(options.home)?;
         if let Some(file) = &options.config {
             ensure!(
@@ -133,7 +131,7 @@ impl App {
             .profile
             .map(|name| format!("profile={name}"))
             .into_iter()
-            .chain(options.set)
+            .chain(pairs)
             .collect();
         let layers = Layers {
             file: options.config.unwrap_or_else(|| home.settings_file()),
@@ -158,6 +156,16 @@ impl App {
             hub: Hub::from_env(),
             converted: self.home.models(),
         })
+    }
+
+    fn import_settings(&self, preset: &Path) -> Result<()> {
+        let (settings, report) = read_preset(preset)?;
+        write_settings(&self.layers.file, &settings)?;
+        Ok(writeln!(
+            io::stdout(),
+            "{report}\nWrote {}",
+            self.layers.file.display()
+        )?)
     }
 
     fn init_settings(&self) -> Result<()> {

@@ -6,7 +6,7 @@ use std::path::PathBuf;
 use anyhow::{Context, Result, anyhow, bail, ensure};
 
 use super::{App, ask, downloads, first_run};
-use crate::config::{OFF, Settings, write_setting};
+use crate::config::{OFF, Settings, write_settings};
 use crate::engine::{Crew, Pace, Setup};
 use crate::infer::models::{Model, PullError, Role, Shelf, Source};
 use crate::media::Screen;
@@ -277,7 +277,10 @@ fn fetch_planner(app: &App, shelf: &Shelf, model: &Model, download: bool) -> Res
         .get(ask::pick("Which one?", &options, 0)?)
         .context("there is no story without a planner")?;
     let path = downloads::pull(app.plain, shelf, other)?;
-    write_setting(&app.layers.file, "planner.model", &other.id)?;
+    write_settings(
+        &app.layers.file,
+        &[("planner.model", other.id.as_str().into())],
+    )?;
     eprintln!(
         "{} now has planner.model = \"{}\".",
         app.layers.file.display(),

@@ -76,11 +76,14 @@ pub fn read_text(path: &Path) -> Result<String> {
         "{} is over the limit of 1 MiB",
         path.display()
     );
-    let (text, _, malformed) = encoding_rs::UTF_8.decode(&bytes);
+    decode_text(&bytes).with_context(|| format!("can't read {}", path.display()))
+}
+
+pub fn decode_text(bytes: &[u8]) -> Result<String> {
+    let (text, _, malformed) = encoding_rs::UTF_8.decode(bytes);
     ensure!(
         !malformed && !text.contains('\0'),
-        "{} is not UTF-8 text; save it as UTF-8",
-        path.display()
+        "it is not UTF-8 text; save it as UTF-8"
     );
     Ok(text.replace("\r\n", "\n").replace('\r', "\n"))
 }

@@ -129,6 +129,7 @@ pub const KEYS: &[Key] = &[
 
     key("memory.model", Text, r#""minilm""#, "Finds old facts by meaning: a catalog id, a folder, or \"off\" to find them by their words alone."),
     key("memory.tokens", Whole(0, 600), "150", "The most that a turn recalls. They are read while you wait."),
+    key("memory.lore_tokens", Whole(0, 600), "150", "The same, for imported lore."),
 
     key("content.rating", OneOf(&["everyone", "teen", "mature"]), r#""teen""#,
         "What the planner is asked to keep to. It is a request in the prompt, not a filter."),

@@ -172,18 +172,39 @@ fn alternatives(name: &str) -> String {
     }
 }
 
-/// Sets one string in the settings file and keeps the rest, comments included. A missing file is started.
-pub fn write_setting(file: &Path, name: &str, value: &str) -> Result<()> {
+/// Sets these in the settings file and keeps the rest, comments included. A missing file is started.
+pub fn write_settings(file: &Path, settings: &[(&str, Value)]) -> Result<()> {
     let text = if file.exists() {
         read_text(file)?
     } else {
         starter_file()
     };
+    Layers {
+        file: file.to_owned(),
+        overrides: Vec::new(),
+    }
+    .table()?;
     let mut document: DocumentMut = text.parse()?;
-    *name
-        .split('.')
-        .fold(document.as_item_mut(), |item, part| &mut item[part]) = toml_edit::value(value);
-    std::fs::create_dir_all(file.parent().unwrap_or(file))
-        .and_then(|()| std::fs::write(file, document.to_string()))
-        .with_context(|| format!("can't write {}", file.display()))
+    for (name, value) in settings {
+        let item = name
+            .split('.')
+            .fold(document.as_item_mut(), |item, part| &mut item[part]);
+        let mut value: toml_edit::Value = value.to_string().parse()?;
+        *value.decor_mut() = item
+            .as_value()
+            .map(|old| old.decor().clone())
+            .unwrap_or_default();
+        *item = value.into();
+    }
+    // Written beside its place and renamed, so that a full disk leaves the old file.
+    let write = || {
+        let target = file.canonicalize().or_else(|_| std::path::absolute(file))?;
+        let folder = target.parent().unwrap_or(&target);
+        std::fs::create_dir_all(folder)?;
+        let draft = tempfile::NamedTempFile::new_in(folder)?;
+        std::fs::write(&draft, document.to_string())?;
+        draft.persist(&target)?;
+        anyhow::Ok(())
+    };
+    write().with_context(|| format!("can't write {}", file.display()))
 }

@@ -5,7 +5,7 @@ mod keys;
 mod layers;
 mod settings;
 
-pub use home::{Home, read_text};
-pub use keys::{PROFILES, starter_file};
-pub use layers::{Layers, write_setting};
+pub use home::{Home, decode_text, read_text};
+pub use keys::{Allowed, Key, PROFILES, starter_file};
+pub use layers::{Layers, write_settings};
 pub use settings::*;

@@ -134,6 +134,7 @@ pub struct DirectorSettings {
 pub struct MemorySettings {
     pub model: String,
     pub tokens: usize,
+    pub lore_tokens: usize,
 }
 
 #[derive(Clone, Debug, PartialEq, Deserialize)]

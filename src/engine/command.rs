@@ -6,7 +6,7 @@ use super::Intervention;
 use crate::story::{Action, Correction, Manner, Refusal, prose};
 
 /// Each command as it is typed, with what it does.
-pub const COMMANDS: [(&str, &str); 38] = [
+pub const COMMANDS: [(&str, &str); 39] = [
     ("/do TEXT", "Try something; the same as typing it bare"),
     ("/say TEXT", "Say something aloud"),
     ("/story TEXT", "Decide what happens next, as the author"),
@@ -58,6 +58,10 @@ pub const COMMANDS: [(&str, &str); 38] = [
     (
         "/picture FILE",
         "Replace the picture with your own PNG or JPEG",
+    ),
+    (
+        "/import FILE",
+        "Bring in a character card, a lorebook or story cards",
     ),
     (
         "/direct TEXT",
@@ -259,6 +263,7 @@ impl Command {
             "style" => Self::Correct(Correction::Style(text.to_owned())),
             "fact" => Self::Correct(Correction::Fact(text.to_owned())),
             "sequel" => Self::Intervene(Intervention::Sequel(text.to_owned())),
+            "import" => Self::Intervene(Intervention::Import(path(text))),
             "picture" => Self::Intervene(Intervention::Picture(path(text))),
             "bible" => Self::Intervene(match text.split_once(' ').unwrap_or((text, "")) {
                 ("spoilers", "") => Intervention::Spoilers,

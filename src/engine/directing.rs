@@ -205,13 +205,13 @@ impl Play<'_> {
 }
 
 /// A reply that can't be kept is written again another time.
-struct InSave<'a> {
+pub struct InSave<'a> {
     campaign: &'a Shared,
     first: StepId,
 }
 
 impl<'a> InSave<'a> {
-    fn new(campaign: &'a Shared, story: &Story) -> Self {
+    pub fn new(campaign: &'a Shared, story: &Story) -> Self {
         Self {
             campaign,
             first: story

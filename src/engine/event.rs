@@ -73,6 +73,8 @@ pub enum Stage {
     Staging,
     /// Only while a command waits for it.
     Directing(Task),
+    /// Pinning an imported character.
+    Meeting,
     /// Choosing the hero's action.
     Moving,
     Redrafting {
@@ -100,6 +102,7 @@ impl fmt::Display for Stage {
             Self::Narrating => f.write_str("Narrating…"),
             Self::Staging => f.write_str("Setting the scene…"),
             Self::Directing(task) => write!(f, "Planning: {}…", task.word()),
+            Self::Meeting => f.write_str("Reading a character's card…"),
             Self::Moving => f.write_str("Choosing a move…"),
             Self::Redrafting { turn, total } => write!(f, "Second draft, turn {turn} of {total}…"),
             Self::Ready => Ok(()),

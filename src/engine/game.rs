@@ -14,7 +14,7 @@ use super::{Backstage, Cancelled, Command, Event, Pace, Request, Setup, Stage, T
 use crate::campaign::Shared;
 use crate::config::Layers;
 use crate::narrator::{Narrator, Progress};
-use crate::story::{Calls, Refusal, Story};
+use crate::story::{Calls, Refusal, StepId, Story, Turn};
 
 pub struct Game {
     table: Arc<Table>,
@@ -26,6 +26,7 @@ pub struct Game {
     /// Once it has failed in idle time, the director rests until another campaign is opened.
     has_director_failed: bool,
     recorded: Vec<Calls>,
+    unsaved: Option<(Option<StepId>, Turn)>,
     /// What was last said about the settings file, so that it is said once.
     settings_remark: Option<String>,
     campaign: Option<Shared>,
@@ -84,6 +85,7 @@ impl Game {
             has_director_failed: false,
             recorded,
             settings_remark: None,
+            unsaved: None,
             campaign: None,
             story,
             request: 0,
@@ -118,6 +120,7 @@ impl Game {
 
     fn close(&mut self) {
         self.narrator.close_story(&self.story);
+        self.unsaved = None;
         (self.campaign, self.story) = (None, Story::new(String::new(), 0));
         self.studio.soundscape.follow(self.story.record());
     }
@@ -155,6 +158,7 @@ impl Game {
             request,
             pace,
             recorded,
+            unsaved,
             ..
         } = self;
         let campaign = self.campaign.as_ref().context("no campaign is open")?;
@@ -167,6 +171,7 @@ impl Game {
             story,
             request: *request,
             pace: *pace,
+            unsaved,
             recorded,
         })
     }

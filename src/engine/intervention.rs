@@ -1,14 +1,16 @@
-//! The player as the author: the story's length, directions, sequels, the bible as a file, and their own pictures.
+//! The player as the author: the story's length, directions, sequels, the bible as a file, their own pictures, and imports.
 
 use std::io::Write;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail};
 
+use super::directing::InSave;
 use super::play::{Play, last_turn};
-use super::{Event, Pace, Sheet};
+use super::{Event, Pace, Sheet, Stage};
 use crate::campaign::MediaKind;
 use crate::config::read_text;
+use crate::import;
 use crate::media::own_picture;
 use crate::story::bible::{BeatId, Bible, Plan};
 use crate::story::{
@@ -30,13 +32,17 @@ pub enum Intervention {
     SaveBible(PathBuf),
     LoadBible(PathBuf),
     Picture(PathBuf),
+    Import(PathBuf),
 }
 
 impl Play<'_> {
     pub(super) fn intervene(&mut self, intervention: Intervention) -> Result<()> {
         use Intervention::*;
         if !self.narrator.settings().director.enabled
-            && !matches!(intervention, Length(_) | Direct(_) | Sequel(_) | Picture(_))
+            && !matches!(
+                intervention,
+                Length(_) | Direct(_) | Sequel(_) | Picture(_) | Import(_)
+            )
         {
             bail!(Refusal::from(
                 "there is no bible, since director.enabled = false"
@@ -87,6 +93,7 @@ impl Play<'_> {
             }
             LoadBible(file) => self.load_bible(&file),
             Picture(file) => self.hang(&file),
+            Import(file) => self.import(&file),
         }
     }
 
@@ -168,6 +175,35 @@ impl Play<'_> {
         let plan = self.backroom().plan()?;
         self.backroom().keep(&plan)?;
         self.done("The story follows your bible from here on.")
+    }
+
+    fn import(&mut self, file: &Path) -> Result<()> {
+        let import =
+            import::read(file, self.story.record()).map_err(|why| Refusal(format!("{why:#}")))?;
+        let report = import.report.to_string();
+        self.welcome(vec![import.change()])?;
+        self.done(&report)
+    }
+
+    /// Saves `changes` as one step, with a pin for each imported character who has none.
+    pub(super) fn welcome(&mut self, mut changes: Vec<Change>) -> Result<()> {
+        let (mut story, mut record) = (self.story.clone(), self.story.record().clone());
+        record.apply(&changes);
+        while let Some(guest) = record.waiting_guest() {
+            self.table.emit(Event::Busy(Stage::Meeting));
+            let drafts = InSave::new(self.campaign, self.story);
+            let look = self
+                .narrator
+                .director(&drafts, &mut |_| self.table.still_wants(self.request))
+                .look_of(guest, self.story)?;
+            changes.push(record.pin_guest(guest, look));
+            record.apply(&changes[changes.len() - 1..]);
+        }
+        if changes.is_empty() {
+            return Ok(());
+        }
+        self.push_edit(&mut story, changes)?;
+        self.commit(story, None, &[], Event::Moved)
     }
 
     fn hang(&mut self, file: &Path) -> Result<()> {

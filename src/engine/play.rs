@@ -2,7 +2,7 @@
 
 use std::time::Instant;
 
-use anyhow::{Result, bail};
+use anyhow::{Result, anyhow, bail};
 
 use super::directing::Backroom;
 use super::recollection::{Recollection, keep_summary};
@@ -28,6 +28,8 @@ pub struct Play<'a> {
     pub request: u64,
     pub pace: Pace,
     pub recorded: &'a [Calls],
+    /// A turn that couldn't be saved, with the step that it follows.
+    pub unsaved: &'a mut Option<(Option<StepId>, Turn)>,
 }
 
 impl Play<'_> {
@@ -35,6 +37,7 @@ impl Play<'_> {
         if self.story.last_turn().is_some() {
             return self.studio.resume(self.campaign, self.story);
         }
+        self.welcome(Vec::new())?;
         self.keep_pace()?;
         self.take_turn(
             self.story.clone(),
@@ -137,18 +140,35 @@ impl Play<'_> {
             roll,
         });
         let reading = self.studio.begin_reading(id, story.record());
-        let saved = self
-            .tell(
-                &story,
-                Cue {
-                    roll,
-                    sounds: self.studio.sounds(),
-                    recorded: self.recorded.get(story.turns().count()),
-                    ..Cue::bare(id, &action)
-                },
-                reading.as_ref(),
-            )
-            .and_then(|turn| self.commit_turn(story, turn, &plan));
+        let told =
+            match self.unsaved.take().filter(|(head, turn)| {
+                *head == story.head() && turn.id == id && turn.action == action
+            }) {
+                Some((_, turn)) => {
+                    self.table.emit(Event::Text(turn.narration().to_owned()));
+                    reading.iter().for_each(|reading| {
+                        reading.push(turn.narration());
+                        reading.finish();
+                    });
+                    Ok(turn)
+                }
+                None => {
+                    let cue = Cue {
+                        roll,
+                        sounds: self.studio.sounds(),
+                        recorded: self.recorded.get(story.turns().count()),
+                        ..Cue::bare(id, &action)
+                    };
+                    self.tell(&story, cue, reading.as_ref())
+                }
+            };
+        let saved = told.and_then(|turn| {
+            let unsaved = (story.head(), turn.clone());
+            self.commit_turn(story, turn, &plan).map_err(|cause| {
+                *self.unsaved = Some(unsaved);
+                anyhow!("{cause:#}. Earlier turns are safe. Once that is mended, send the same line again to save this turn")
+            })
+        });
         saved.inspect_err(|_| self.table.speaker.hush())?;
         self.studio.keep_reading(self.campaign, reading, id);
         let turn = last_turn(self.story)?;
@@ -189,6 +209,7 @@ impl Play<'_> {
             table.still_wants(self.request)
         })?;
         cue.memories = self.recollection.bearing_on(&action, story)?;
+        cue.lore = self.recollection.lore_for(&action, story);
         let (mut stage, mut first_word) = (Stage::Narrating, None);
         let mut told = self.narrator.tell(story, cue, &mut |progress| {
             match progress {

@@ -6,11 +6,11 @@ use anyhow::Result;
 
 use super::Table;
 use crate::campaign::{MediaKind, Shared};
-use crate::memory::{Memo, Memory, Store};
+use crate::memory::{Memo, Memory, Store, Triggers};
 use crate::narrator::{Progress, Reminder, Summaries};
 use crate::story::{Action, StepId, Story, prose};
 
-pub struct Recollection(Memory);
+pub struct Recollection(Memory, Triggers);
 
 impl Recollection {
     /// An embedder that is missing or broken is a notice.
@@ -22,12 +22,13 @@ impl Recollection {
             table.notice(&trouble.context("Old facts are found by their words alone"));
             Memory::new(None)
         });
-        memory.map(Self)
+        memory.map(|memory| Self(memory, Triggers::default()))
     }
 
     /// Turns to another campaign, and gives the summaries that it has saved.
     pub fn open(&mut self, campaign: &Shared) -> Result<Summaries> {
         self.0.clear()?;
+        self.1 = Triggers::default();
         let saved = campaign.lock().all_media(MediaKind::Summary)?.into_iter();
         Ok(saved
             .map(|(turn, text)| (turn, prose::one_line(&String::from_utf8_lossy(&text))))
@@ -55,6 +56,10 @@ impl Recollection {
             .into_iter()
             .map(reminder)
             .collect())
+    }
+
+    pub fn lore_for(&mut self, action: &Action, story: &Story) -> Vec<String> {
+        self.1.lines(action, story)
     }
 
     /// The index of a fact, given by its number from 1 or in any words.

@@ -4,6 +4,7 @@
 
 mod meanings;
 mod memo;
+mod triggers;
 mod words;
 
 use std::collections::HashSet;
@@ -15,6 +16,7 @@ use crate::story::{Action, EntryId, Manner, Step, StepId, Story};
 use meanings::Meanings;
 pub use meanings::Store;
 pub use memo::{Memo, Source};
+pub use triggers::Triggers;
 use words::Words;
 
 /// Memos that are compared word against word: the closest as wholes, and as many best matches by words.

@@ -73,6 +73,8 @@ pub struct Cue<'a> {
     pub roll: Option<Roll>,
     /// The best first.
     pub memories: Vec<Reminder>,
+    /// Imported lines, likewise.
+    pub lore: Vec<String>,
     /// Those that the planner may choose.
     pub sounds: &'a [Sound],
     /// What the planner is to write, whatever it draws.
@@ -87,6 +89,7 @@ impl<'a> Cue<'a> {
             action,
             roll: None,
             memories: Vec::new(),
+            lore: Vec::new(),
             sounds: &[],
             recorded: None,
         }
@@ -426,6 +429,7 @@ impl Narrator {
                 action,
                 roll,
                 memories,
+                lore,
                 sounds,
                 recorded,
             },
@@ -433,6 +437,7 @@ impl Narrator {
         ) = (cue, self.planner.vocabulary());
         let (foreseen, seen) = self.foreseen(story)?;
         let preamble = self.script.preamble(&foreseen)?;
+        let (lore, lore_tokens) = recall::lore(lore, &seen, &self.script, &vocabulary)?;
         let (recalled, recalled_tokens) = recall::choose(
             memories,
             action,
@@ -442,7 +447,7 @@ impl Narrator {
             &vocabulary,
         )?;
         let briefing = Briefing {
-            recalled,
+            recalled: [lore, recalled].concat(),
             roll,
             ..foreseen
         };
@@ -474,7 +479,7 @@ impl Narrator {
             briefing,
             trace: Trace {
                 requests,
-                recalled_tokens,
+                recalled_tokens: recalled_tokens + lore_tokens,
                 ..writer.finish(id)?
             },
             ..told

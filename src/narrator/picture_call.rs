@@ -166,7 +166,7 @@ impl<'w, 'a, 'l> PictureCall<'w, 'a, 'l> {
     /// Follows a name that is new with its descriptor, the bible's if it has one. A known one gets none, whatever the planner meant.
     fn meet(&mut self, kind: Kind, name: &str) -> Result<EntryId> {
         let start = self.writer.mark();
-        if self.ruling.record.find(kind, name).is_none() {
+        if self.ruling.known(kind, name).is_none() {
             self.writer.force(" (");
             match self
                 .writer

@@ -119,6 +119,24 @@ pub fn lost_pins(
     fitting(lost.map(Entry::line), &mut room, vocabulary)
 }
 
+/// The imported lines that `seen` lacks, within a budget of their own, and their tokens.
+pub fn lore(
+    lines: Vec<String>,
+    seen: &str,
+    script: &Script,
+    vocabulary: &Vocabulary,
+) -> Result<(Vec<String>, usize)> {
+    let mut room = script.settings.memory.lore_tokens;
+    let lines = fitting(
+        lines
+            .into_iter()
+            .filter(|line| !is_seen(line, seen, script)),
+        &mut room,
+        vocabulary,
+    )?;
+    Ok((lines, script.settings.memory.lore_tokens - room))
+}
+
 /// Those of `lines` that fit in `room`, which then has that many tokens fewer.
 pub fn fitting(
     lines: impl Iterator<Item = String>,

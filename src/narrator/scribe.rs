@@ -237,7 +237,8 @@ impl Page<'_, '_, '_> {
         self.go_on(joint, line)
     }
 
-    fn go_on(&mut self, joint: &str, line: &Line) -> Result<String> {
+    /// Ends a line that [`Self::put`] has begun.
+    pub fn go_on(&mut self, joint: &str, line: &Line) -> Result<String> {
         while self.stored.is_none() && self.lines == self.desk.scribe.in_hand.lines.len() {
             // The listener says whether an interrupt was meant for this request.
             match self.draw(line, joint) {

@@ -106,6 +106,14 @@ impl Stale {
             .map(|(rule, phrase)| (rule, opening(phrase)))
             .chain(NOT_NAMES.map(|word| ("player", word.to_owned())))
             .filter(|(_, phrase)| !story.premise.contains(phrase));
+        let guests = record.imports().iter().filter_map(|book| {
+            book.guest
+                .as_ref()?
+                .name
+                .split(' ')
+                .find(|word| word.len() > 3)
+        });
+        let phrases = phrases.chain(guests.map(|name| ("player", name.to_owned())));
         let starts = names
             .iter()
             .map(|name| name.chars().take(NAME_START).collect::<String>());

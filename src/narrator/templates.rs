@@ -20,7 +20,7 @@ macro_rules! embedded {
     };
 }
 
-const PROMPTS: [(&str, &str); 27] = [
+const PROMPTS: [(&str, &str); 28] = [
     embedded!("prompts/system.md"),
     embedded!("prompts/example.md"),
     embedded!("prompts/opening.md"),
@@ -40,6 +40,7 @@ const PROMPTS: [(&str, &str); 27] = [
     embedded!("prompts/director/brief.md"),
     embedded!("prompts/director/arc.md"),
     embedded!("prompts/director/characters.md"),
+    embedded!("prompts/director/guest.md"),
     embedded!("prompts/director/places.md"),
     embedded!("prompts/director/beats.md"),
     embedded!("prompts/director/critic.md"),

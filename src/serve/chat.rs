@@ -177,7 +177,8 @@ impl Chat {
                 Command::Intervene(
                     Intervention::SaveBible(_)
                     | Intervention::LoadBible(_)
-                    | Intervention::Picture(_),
+                    | Intervention::Picture(_)
+                    | Intervention::Import(_),
                 ),
                 _,
             ) => {

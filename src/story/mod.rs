@@ -3,12 +3,14 @@
 pub mod bible;
 mod casting;
 mod course;
+pub mod described;
 pub mod dialogue;
 pub mod dice;
 mod edits;
 mod evidence;
 pub mod guards;
 mod look;
+pub mod lore;
 mod names;
 mod proposals;
 pub mod prose;

@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
+use super::lore::Imported;
 use super::prose::words;
 use super::sound::{Sounding, Soundtrack};
 use super::{Course, Length, Look, Plot, Shift, Trait, World, names};
@@ -65,6 +66,7 @@ pub enum Change {
     World(Shift),
     Sound(Sounding),
     Plot(Plot),
+    Import(Imported),
 }
 
 /// Entries stand in the order of their ids.
@@ -75,6 +77,7 @@ pub struct Record {
     world: World,
     soundtrack: Soundtrack,
     course: Course,
+    imports: Vec<Imported>,
     /// Where each merged entry went, since earlier turns still name it.
     merged: BTreeMap<EntryId, EntryId>,
 }
@@ -102,6 +105,10 @@ impl Record {
 
     pub fn course(&self) -> &Course {
         &self.course
+    }
+
+    pub fn imports(&self) -> &[Imported] {
+        &self.imports
     }
 
     /// The entries that have a look.
@@ -163,7 +170,11 @@ impl Record {
     /// Whether every entry that `change` alters is here.
     pub fn knows_subject_of(&self, change: &Change) -> bool {
         match change {
-            Change::Style(_) | Change::Fact(_) | Change::Pin(_) | Change::Plot(_) => true,
+            Change::Style(_)
+            | Change::Fact(_)
+            | Change::Pin(_)
+            | Change::Plot(_)
+            | Change::Import(_) => true,
             Change::Alias { id, .. } | Change::Repin { id, .. } | Change::Rename { id, .. } => {
                 self.position(*id).is_some()
             }
@@ -184,9 +195,9 @@ impl Record {
         self.get(id).map_or("", |entry| &entry.name)
     }
 
-    /// True until the opening scene has been told.
+    /// True until the opening scene has been told. Only imported characters are pinned before that.
     pub fn is_blank(&self) -> bool {
-        self.entries.is_empty()
+        self.position(EntryId::PLAYER).is_none()
     }
 
     pub fn of_kind(&self, kind: Kind) -> impl DoubleEndedIterator<Item = &Entry> {
@@ -225,8 +236,13 @@ impl Record {
                 Change::Style(style) => self.style.clone_from(style),
                 Change::Pin(entry) => {
                     self.world.admit(entry.id, entry.kind);
-                    self.entries.push(entry.clone());
+                    self.entries.insert(
+                        self.entries
+                            .partition_point(|earlier| earlier.id <= entry.id),
+                        entry.clone(),
+                    );
                 }
+                Change::Import(book) => self.imports.push(book.clone()),
                 Change::Merge { from, into } => self.merge(*from, *into),
                 Change::Rename { id, name } => self.amend(*id, |entry| {
                     entry
@@ -244,13 +260,14 @@ impl Record {
         }
     }
 
+    /// Never the player's.
     pub(super) fn next_id(&self) -> EntryId {
         let last = self
             .entries
             .last()
             .map(|entry| entry.id)
             .max(self.merged.keys().next_back().copied());
-        last.map_or(EntryId::PLAYER, |last| EntryId(last.0.saturating_add(1)))
+        EntryId(last.unwrap_or(EntryId::PLAYER).0.saturating_add(1))
     }
 
     fn merge(&mut self, from: EntryId, into: EntryId) {

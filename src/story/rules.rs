@@ -163,7 +163,7 @@ impl Ruling {
         {
             return Err(Objection::Malformed);
         }
-        if let Some(known) = self.record.find(kind, name) {
+        if let Some(known) = self.known(kind, name) {
             let id = known.id;
             // Kept, so that "the captain" still means the same one after a second captain appears.
             if !known.answers_to(&names::key(name)) {
@@ -184,6 +184,13 @@ impl Ruling {
         let prop = self.record.get(id).and_then(proposals::prop);
         self.furnish(id, prop);
         Ok(id)
+    }
+
+    /// The first to be met is the player's character, who is never one that was imported.
+    pub fn known(&self, kind: Kind, name: &str) -> Option<&Entry> {
+        self.record
+            .find(kind, name)
+            .filter(|_| !self.record.is_blank())
     }
 
     /// Begins the turn at `place`.
@@ -303,7 +310,11 @@ impl Ruling {
     }
 
     fn pin(&mut self, kind: Kind, name: &str, look: Look) -> EntryId {
-        let id = self.record.next_id();
+        let id = if self.record.is_blank() {
+            EntryId::PLAYER
+        } else {
+            self.record.next_id()
+        };
         self.make(Change::Pin(Entry {
             id,
             kind,

@@ -128,7 +128,7 @@ impl Table {
 
     pub fn command(&self, args: &[&str]) -> Command {
         let mut command = Command::new(env!("CARGO_BIN_EXE_talewright"));
-        // Options before the subcommand would give way to those after it.
+        // The table's settings come before a test's own.
         let first_option = args
             .iter()
             .position(|arg| arg.starts_with("--"))
@@ -203,6 +203,11 @@ impl Table {
             .unwrap()
             .clone()
     }
+}
+
+/// For a property test. `TALEWRIGHT_TEST_SEEDS` gives another count, for a long run.
+pub fn seeds(usual: u64) -> std::ops::Range<u64> {
+    0..std::env::var("TALEWRIGHT_TEST_SEEDS").map_or(usual, |count| count.parse().unwrap())
 }
 
 pub fn of_kind(events: &[Value], kind: &str) -> Vec<Value> {

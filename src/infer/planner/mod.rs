@@ -86,9 +86,9 @@ impl Planner {
     }
 
     pub fn connect(server: Server, context: u32) -> Result<Self> {
-        Ok(Self::on(Runner::Remote(
-            Session::new(Remote::connect(server, context)?.into()),
-        )))
+        Ok(Self::on(Runner::Remote(Session::new(
+            Remote::connect(server, context)?.into(),
+        ))))
     }
 
     /// Another planner on the same weights, which has read nothing and takes at least `capacity` tokens.
@@ -218,7 +218,7 @@ impl Planner {
             match &mut self.runner {
                 Runner::Remote(session) if is_guess => {
                     self.scores = Some(
-                        remote
+                        session
                             .score(&self.cached, count * WIDENING, &mut || Ok(()))?
                             .0,
                     )

@@ -117,7 +117,6 @@ impl Remote {
         );
         Ok(tokens)
     }
-
 }
 
 impl Session {
@@ -126,16 +125,45 @@ impl Session {
     }
 
     /// What follows `tokens`, as far as the likeliest `count`, and how many of them the server had to read.
-    pub(super) fn score(&mut self, tokens: &[Token], count: usize, watch: &mut dyn FnMut() -> Result<()>) -> Result<(Scores, usize)> {
-        let Remote { server, mirror, name, newline, .. } = &*self.remote;
+    pub(super) fn score(
+        &mut self,
+        tokens: &[Token],
+        count: usize,
+        watch: &mut dyn FnMut() -> Result<()>,
+    ) -> Result<(Scores, usize)> {
+        let Remote {
+            server,
+            mirror,
+            name,
+            newline,
+            ..
+        } = &*self.remote;
         let (size, mut read) = (mirror.n_vocab() as usize, 0);
         // With a hybrid model, llama-server b9222 aborts on a prompt that is wholly in its cache. So its cache is first given another end.
-        if self.sent.take().is_none_or(|sent| sent.starts_with(tokens)) && let [before @ .., last] = tokens {
-            let other = Token((last.0 + rand::random_range(1..mirror.n_vocab().max(2))) % mirror.n_vocab());
-            read += server.complete(&[before, &[other]].concat(), 1, *newline, watch)?.timings.prompt_n.saturating_sub(1);
+        if self.sent.take().is_none_or(|sent| sent.starts_with(tokens))
+            && let [before @ .., last] = tokens
+        {
+            let other =
+                Token((last.0 + rand::random_range(1..mirror.n_vocab().max(2))) % mirror.n_vocab());
+            read += server
+                .complete(&[before, &[other]].concat(), 1, *newline, watch)?
+                .timings
+                .prompt_n
+                .saturating_sub(1);
         }
-        let Completion { model, timings, completion_probabilities: [next] } = server.complete(tokens, count.min(size), *newline, watch)?;
-        ensure!(model == *name && next.top_logprobs.iter().all(|candidate| candidate.id < size), Changed);
+        let Completion {
+            model,
+            timings,
+            completion_probabilities: [next],
+        } = server.complete(tokens, count.min(size), *newline, watch)?;
+        ensure!(
+            model == *name
+                && next
+                    .top_logprobs
+                    .iter()
+                    .all(|candidate| candidate.id < size),
+            Changed
+        );
         self.sent = Some(tokens.to_vec());
         let known = next
             .top_logprobs

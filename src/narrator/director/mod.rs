@@ -4,14 +4,15 @@ mod beats;
 mod second_draft;
 mod stages;
 
-use anyhow::Result;
+use anyhow::{Context, Result};
 use serde_json::{Value, json};
 
 use super::scribe::{Desk, Line, Page, openings};
 use super::script::Script;
 use crate::config::Rating;
 use crate::story::bible::{Bible, Plan, Task, weaknesses};
-use crate::story::{Direction, EntryId, Kind, Story, Tier};
+use crate::story::lore::Guest;
+use crate::story::{Direction, EntryId, Kind, Look, Story, Tier};
 
 /// Every rule of `grammars/bible.gbnf` that a line may be under.
 pub const RULES: &str = "title | sentence | manner | deed | person | place | move | spoken";
@@ -22,6 +23,8 @@ const BRIEFED_FACTS: usize = 5;
 const TIERS: [&str; 5] = ["plot", "characters", "setting", "events", "style"];
 /// The fewest that make a clause a move.
 const MOVE_WORDS: usize = 4;
+/// Of a card, which the player waits for the planner to read.
+const DESCRIPTION_CHARS: usize = 2000;
 
 pub struct Director<'a, 'l>(pub(super) Desk<'a, 'l>);
 
@@ -54,6 +57,30 @@ impl Director<'_, '_> {
         };
         plan.finish(task, bible, next_window, story);
         Ok(())
+    }
+
+    pub fn look_of(&mut self, guest: &Guest, story: &Story) -> Result<Look> {
+        let (script, excerpt) = (
+            self.0.script,
+            guest
+                .description
+                .chars()
+                .take(DESCRIPTION_CHARS)
+                .collect::<String>(),
+        );
+        let message = self.render(
+            "guest",
+            json!({"name": guest.name, "description": format!("{excerpt}.")}),
+        )?;
+        let descriptor = self.0.ask(&message, story.seed, |page| {
+            stages::described_look(page, script, &guest.description)
+        })?;
+        Look::parse(Kind::Character, &descriptor).with_context(|| {
+            format!(
+                "the planner wrote no whole look for {}; loosen bias.ban or grammars/picture.gbnf",
+                guest.name
+            )
+        })
     }
 
     /// What the hero does next, when nobody is playing.
@@ -299,6 +326,7 @@ pub fn check_prompts(script: &Script) -> Result<()> {
             "move",
             json!({"premise": "A", "hero": [], "narration": "A"}),
         ),
+        ("guest", json!({"name": "A", "description": "A"})),
         ("reword", json!({"sentence": "A"})),
         (
             "voice",

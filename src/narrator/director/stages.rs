@@ -6,6 +6,7 @@ use crate::narrator::scribe::{Line, Page};
 use crate::narrator::script::Script;
 use crate::narrator::stale::NOT_NAMES;
 use crate::story::bible::{Act, Beat, Bible, Location, Role, is_dead, is_name};
+use crate::story::described::stated;
 use crate::story::{EntryId, Kind, Level, Story, Trait};
 
 /// With the hero. At least one is new to the story.
@@ -62,7 +63,7 @@ pub fn characters(page: &mut Page, script: &Script, story: &Story) -> Result<Vec
         .world()
         .people()
         .iter()
-        .filter(|(_, person)| person.alive)
+        .filter(|(_, person)| person.alive && !record.is_blank())
         .collect();
     known.sort_by_key(|(id, person)| (**id != EntryId::PLAYER, std::cmp::Reverse(person.seen)));
     known.truncate(CHARACTERS - 1);
@@ -191,6 +192,35 @@ fn look(page: &mut Page, script: &Script, others: &[Role]) -> Result<String> {
             .map(String::from)
             .collect();
         pinned(page, script, part.name(), part.name(), &taken)
+    };
+    Ok(Trait::OF_CHARACTER
+        .into_iter()
+        .map(phrase)
+        .collect::<Result<Vec<_>>>()?
+        .join(", "))
+}
+
+/// An imported character's. The planner fills in what the description leaves open.
+pub fn described_look(page: &mut Page, script: &Script, description: &str) -> Result<String> {
+    let phrase = |part: Trait| match stated(part, description) {
+        Some(age) if part == Trait::Age => {
+            page.put(&format!("age: {age}"));
+            let line = Line::new(
+                &script.templates.picture_grammar,
+                "word",
+                &script.settings.bookkeeping,
+            );
+            Ok(format!("{age} {}", page.go_on(" ", &line)?))
+        }
+        Some(phrase) => Ok(page.given(part.name(), &phrase)),
+        None => page.write(
+            part.name(),
+            &Line::new(
+                &script.templates.picture_grammar,
+                part.name(),
+                &script.settings.bookkeeping,
+            ),
+        ),
     };
     Ok(Trait::OF_CHARACTER
         .into_iter()
