@@ -82,6 +82,7 @@ fn a_turn_that_cant_be_saved_is_kept_until_it_can() {
         let mut text = String::new();
         let mut events = events
             .by_ref()
+            .filter(|event| event["event"] != "draft")
             .inspect(|event| text += event["text"].as_str().unwrap_or_default());
         let last = events
             .find(|event| ["turn", "error", "info"].contains(&string(&event["event"])))

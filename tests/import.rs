@@ -163,7 +163,9 @@ fn lore_comes_up_by_its_keys_alone() {
     ];
     for (action, lines) in cases {
         assert_eq!(
-            Triggers::default().lines(&Action::new(Manner::Do, action), &story),
+            Triggers::default()
+                .lines(&Action::new(Manner::Do, action), &story)
+                .concat(),
             lines,
             "{action}"
         );
@@ -374,6 +376,7 @@ fn check(bytes: &[u8]) -> bool {
     assert!(
         lines
             .iter()
+            .flatten()
             .all(|line| line.len() < 2000 && !line.contains('\n'))
     );
     true

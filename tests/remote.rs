@@ -15,6 +15,7 @@ use talewright::infer::planner::{Planner, Server, Share};
 /// With no planner of its own.
 fn served(family: Family, options: &[&str]) -> (Table, LlamaServer) {
     let table = Table::with(family);
+    table.shorten_fields();
     let server = LlamaServer::start(&table.planner(), options);
     (
         table.set(&[&server.setting(), "planner.model=none.gguf"]),

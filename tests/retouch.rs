@@ -222,3 +222,26 @@ fn portraits_are_painted_in_idle_time_checked_and_follow_the_pin() {
     assert_eq!(portrait, None);
     assert_holds(&events, &["no portrait", "withheld"]);
 }
+
+#[test]
+fn an_edit_of_a_childs_picture_is_checked_whatever_its_own_words() {
+    let table = table(write_klein, -50.0);
+    let mut easel = Easel::load(&table.path("painter"), screen(&table)).unwrap();
+    let [adult, child] =
+        ["a woman", "a little girl"].map(|prompt| easel.paint(prompt, 1, &[]).unwrap());
+    let edited = easel.retouch(&child, "rain", "a field", 2).unwrap();
+    write_classifier(&table.path("classifier"), 50.0);
+    let mut unscreened = Easel::load(
+        &table.path("painter"),
+        Screen {
+            every_picture: false,
+            ..screen(&table)
+        },
+    )
+    .unwrap();
+    assert!(unscreened.retouch(&adult, "snow", "a field", 3).is_ok());
+    common::assert_fails(
+        unscreened.retouch(&edited, "snow", "a field", 3),
+        "withheld",
+    );
+}

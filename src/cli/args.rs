@@ -62,7 +62,7 @@ pub struct Options {
     /// A settings file to use instead of the home folder's
     #[arg(long, global = true, value_name = "FILE")]
     pub config: Option<PathBuf>,
-    /// Chooses the planner and the voice
+    /// Chooses the models
     #[arg(long, global = true, value_name = "NAME", value_parser = PROFILES.map(|(name, _)| name))]
     pub profile: Option<String>,
     /// Downloads and deletes without asking

@@ -76,7 +76,7 @@ pub fn pull(app: &App, ids: &[String]) -> Result<()> {
 /// The models for play. Only the planner is a must.
 ///
 /// The network is touched only with `--yes`, or after a yes at the terminal. That question comes
-/// only when the planner is missing, so a player who goes without a voice isn't asked every time.
+/// only when the planner is missing, or with a server when all else is, so a player who goes without a voice isn't asked every time.
 pub fn gather(app: &App) -> Result<Setup> {
     let shelf = app.shelf()?;
     first_run::choose_profile(app, &shelf)?;
@@ -86,6 +86,12 @@ pub fn gather(app: &App) -> Result<Setup> {
         .transpose()?;
     let download = match planner {
         Some(Source::ToPull(_)) => may_download(app, &shelf, &wanted(&settings))?,
+        None if !wanted(&settings).iter().any(|(role, setting)| {
+            matches!(shelf.locate(*role, setting), Ok(Source::Ready(_)))
+        }) =>
+        {
+            may_download(app, &shelf, &wanted(&settings))?
+        }
         _ => app.yes,
     };
     let planner = match planner {

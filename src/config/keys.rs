@@ -16,7 +16,16 @@ pub const PROFILES: [(&str, &str); 4] = [
 /// What else a profile chooses.
 pub const PROFILE_EXTRAS: [(&str, &str, &str); 2] = [
     ("tiny", "voice.model", "piper"),
-    ("gpu", "picture.model", "klein"),
+    // On a processor, klein takes minutes.
+    (
+        "gpu",
+        "picture.model",
+        if cfg!(any(feature = "cuda", feature = "metal")) {
+            "klein"
+        } else {
+            "sdxs"
+        },
+    ),
 ];
 
 const STRONGEST_BIAS: f64 = 100.0;
@@ -145,7 +154,7 @@ pub const KEYS: &[Key] = &[
 
     key("hearing.model", Text, r#""whisper-base""#, "Writes down what you say after F9: a catalog id, a folder, or \"off\"."),
 
-    key("picture.model", Text, r#""sdxs""#, "A catalog id, a folder in the hub's layout, or \"off\". The gpu profile has klein."),
+    key("picture.model", Text, r#""sdxs""#, "A catalog id, a folder in the hub's layout, or \"off\". In a CUDA or Metal build, the gpu profile has klein."),
     key("picture.portraits", Flag, "true", "Paints each pinned character for the record. klein keeps their faces by them."),
     key("picture.screen", Flag, "true",
         "Checks each picture for nudity before it is shown or saved. A picture of anyone under 18 is always checked."),

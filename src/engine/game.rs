@@ -144,6 +144,8 @@ impl Game {
     fn obey(&mut self, command: Command) -> Result<()> {
         if matches!(command, Command::Act(_) | Command::Auto | Command::Retry) {
             self.retune();
+            // A server may be back.
+            self.has_director_failed &= !self.narrator.planner().is_remote();
         }
         self.play()?.obey(command)
     }

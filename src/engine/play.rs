@@ -246,7 +246,7 @@ impl Play<'_> {
             .steps()
             .last()
             .is_some_and(|step| step.changes().is_empty());
-        if self.studio.has_painter() && (is_own || detail.is_some()) {
+        if (is_own || detail.is_some()) && self.studio.wake_painter() {
             self.picture_step(None)?;
         }
         self.studio
@@ -256,9 +256,12 @@ impl Play<'_> {
     /// Edits made since the last turn come along, unless they were about someone whom it introduced.
     fn retry(&mut self) -> Result<()> {
         let (mut earlier, edits) = self.story.before_last_turn();
-        let (mut edits, left): (Vec<_>, Vec<_>) = edits
-            .into_iter()
-            .partition(|change| earlier.record().knows_subject_of(change));
+        let mut record = earlier.record().clone();
+        let (mut edits, left): (Vec<_>, Vec<_>) = edits.into_iter().partition(|change| {
+            let is_known = record.knows_subject_of(change);
+            record.apply(std::slice::from_ref(change));
+            is_known
+        });
         if !left.is_empty() {
             self.table.emit(Event::Notice("Your edits of the pins that this turn made stay with the old take; /take goes back to it".to_owned()));
         }

@@ -58,7 +58,7 @@ impl Recollection {
             .collect())
     }
 
-    pub fn lore_for(&mut self, action: &Action, story: &Story) -> Vec<String> {
+    pub fn lore_for(&mut self, action: &Action, story: &Story) -> Vec<Vec<String>> {
         self.1.lines(action, story)
     }
 

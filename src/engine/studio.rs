@@ -85,8 +85,9 @@ impl Studio {
     }
 
     /// Loading the painter takes the cores for seconds, so it waits for this or for the first picture.
-    pub fn wake_painter(&self) {
-        self.commission(Commission::Wake);
+    /// Says whether there is one that hasn't failed to load.
+    pub fn wake_painter(&self) -> bool {
+        self.commission(Commission::Wake)
     }
 
     /// Those who are present come first. It gives way to any request after `request`.
@@ -100,7 +101,7 @@ impl Studio {
             .chain(everyone)
             .filter_map(|id| Sitter::of(story, record, id));
         let mut chosen = Vec::new();
-        for sitter in sitters.filter(|_| self.has_portraits && self.has_painter()) {
+        for sitter in sitters.filter(|_| self.has_portraits && self.easel.is_some()) {
             let media = sitter.media();
             if chosen.len() < MOST_PORTRAITS
                 && !chosen.contains(&media)
@@ -113,10 +114,6 @@ impl Studio {
                 self.commission(Commission::Portrait(campaign.clone(), sitter, request));
             }
         }
-    }
-
-    pub fn has_painter(&self) -> bool {
-        self.easel.is_some()
     }
 
     pub fn voices(&self) -> &[String] {

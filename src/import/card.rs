@@ -7,7 +7,7 @@ use super::fields::{first, text};
 use super::macros::{Macros, PLAYER};
 use super::{Import, Report, lorebook};
 use crate::story::lore::{Guest, Lore, Lorebook};
-use crate::story::prose;
+use crate::story::{calling_words, prose};
 
 /// In characters. A name must fit in a call, and a premise in a prompt.
 const LONGEST_NAME: usize = 60;
@@ -58,12 +58,11 @@ pub fn read(json: &Value) -> Result<Import> {
     let names = name.iter().chain(&nickname);
     let keys: Vec<_> = names
         .flat_map(|name| {
-            name.split(' ')
-                .find(|word| !prose::is_filler(&word.to_lowercase()))
+            calling_words(name)
                 .into_iter()
-                .chain([&**name])
+                .filter(|word| word.len() > 2)
+                .chain([name.clone()])
         })
-        .map(String::from)
         .collect();
     let (scenario, title) = (expanded("scenario"), name.clone().unwrap_or_default());
     // A card with no name is about a world, which is always there.

@@ -25,8 +25,9 @@ const LONGEST_SIDE: u32 = 1280;
 /// A portrait is painted with about a scene's pixels, and kept smaller, as each costs klein tokens.
 const SITTING_SIDE: u32 = 384;
 const PORTRAIT_SIDE: u32 = 256;
-/// The PNG text chunk that says which noise a picture came from.
+/// PNG text chunks: the noise that a picture came from, and whether it shows someone under 18.
 const SEED_KEYWORD: &str = "Seed";
+const MINOR_KEYWORD: &str = "Minor";
 
 /// The nudity check, as the settings have it.
 pub struct Screen {
@@ -34,6 +35,13 @@ pub struct Screen {
     pub every_picture: bool,
     /// The classifier's folder, or why there is none.
     pub classifier: Result<PathBuf>,
+}
+
+/// What an edit must know of the picture before it.
+#[derive(Clone, Copy)]
+struct Origin {
+    seed: u64,
+    minor: bool,
 }
 
 pub struct Easel {
@@ -93,7 +101,14 @@ impl Easel {
         } else {
             ". The people have the faces of those in the reference pictures"
         };
-        self.scene(prompt, &format!("{prompt}{faces}"), seed, &references)
+        self.scene(
+            &format!("{prompt}{faces}"),
+            Origin {
+                seed,
+                minor: shows_minor(prompt),
+            },
+            &references,
+        )
     }
 
     /// Changes one `detail` of an earlier picture. `prompt` is the whole scene with that detail, for
@@ -105,34 +120,37 @@ impl Easel {
         prompt: &str,
         seed: u64,
     ) -> Result<Vec<u8>> {
-        match seed_of(earlier) {
-            Some(_) if self.takes_references() => {
+        match origin_of(earlier) {
+            Some(origin) if self.takes_references() => {
                 let instruction = format!(
                     "Change only this, and keep the rest of the picture as it is: {detail}"
                 );
                 self.scene(
-                    prompt,
                     &instruction,
-                    seed,
+                    Origin {
+                        seed,
+                        minor: origin.minor || shows_minor(prompt),
+                    },
                     &[reference(earlier, WIDTH, HEIGHT)?],
                 )
             }
-            earlier_seed => self.paint(prompt, earlier_seed.unwrap_or(seed), &[]),
+            origin => self.paint(prompt, origin.map_or(seed, |origin| origin.seed), &[]),
         }
     }
 
     pub fn portrait(&mut self, prompt: &str, seed: u64, watch: &Watch) -> Result<Vec<u8>> {
-        let (picture, _) = self.first_passing(prompt, draws(seed), watch, |painter, seed| {
-            let noise = Noise::seeded(*seed);
-            painter.paint_order(
-                Order {
-                    width: SITTING_SIDE,
-                    height: SITTING_SIDE,
-                    ..Order::scene(prompt, &noise)
-                },
-                watch,
-            )
-        })?;
+        let (picture, _) =
+            self.first_passing(shows_minor(prompt), draws(seed), watch, |painter, seed| {
+                let noise = Noise::seeded(*seed);
+                painter.paint_order(
+                    Order {
+                        width: SITTING_SIDE,
+                        height: SITTING_SIDE,
+                        ..Order::scene(prompt, &noise)
+                    },
+                    watch,
+                )
+            })?;
         encode_png(
             &image::imageops::resize(
                 &picture,
@@ -146,42 +164,41 @@ impl Easel {
 
     /// From exactly this noise, so a flagged picture is withheld at once.
     pub fn paint_from(&mut self, prompt: &str, noise: Noise) -> Result<Vec<u8>> {
-        let (picture, _) = self.first_passing(prompt, [noise], &|| Ok(()), |painter, noise| {
-            painter.paint(prompt, noise)
-        })?;
+        let (picture, _) = self.first_passing(
+            shows_minor(prompt),
+            [noise],
+            &|| Ok(()),
+            |painter, noise| painter.paint(prompt, noise),
+        )?;
         encode_png(&picture, None)
     }
 
-    /// `prompt` says who is shown, whatever the painter is `told`.
-    fn scene(
-        &mut self,
-        prompt: &str,
-        told: &str,
-        seed: u64,
-        references: &[RgbImage],
-    ) -> Result<Vec<u8>> {
-        let (picture, seed) =
-            self.first_passing(prompt, draws(seed), &|| Ok(()), |painter, seed| {
+    fn scene(&mut self, prompt: &str, origin: Origin, references: &[RgbImage]) -> Result<Vec<u8>> {
+        let (picture, seed) = self.first_passing(
+            origin.minor,
+            draws(origin.seed),
+            &|| Ok(()),
+            |painter, seed| {
                 let noise = Noise::seeded(*seed);
                 painter.paint_order(
                     Order {
                         references,
-                        ..Order::scene(told, &noise)
+                        ..Order::scene(prompt, &noise)
                     },
                     &|| Ok(()),
                 )
-            })?;
-        encode_png(&picture, Some(seed))
+            },
+        )?;
+        encode_png(&picture, Some(Origin { seed, ..origin }))
     }
 
     fn first_passing<Draw>(
         &mut self,
-        prompt: &str,
+        minor: bool,
         draws: impl IntoIterator<Item = Draw>,
         watch: &Watch,
         paint: impl Fn(&mut Painter, &Draw) -> Result<RgbImage>,
     ) -> Result<(RgbImage, Draw)> {
-        let minor = shows_minor(prompt);
         let check = (self.every_picture || minor)
             .then_some(self.classifier.as_ref())
             .transpose();
@@ -258,12 +275,13 @@ pub fn own_picture(file: &Path) -> Result<Vec<u8>> {
     read().with_context(|| format!("can't read {} as a PNG or JPEG", file.display()))
 }
 
-fn encode_png(picture: &RgbImage, seed: Option<u64>) -> Result<Vec<u8>> {
+fn encode_png(picture: &RgbImage, origin: Option<Origin>) -> Result<Vec<u8>> {
     let mut bytes = Vec::new();
     let mut encoder = png::Encoder::new(&mut bytes, picture.width(), picture.height());
     encoder.set_color(png::ColorType::Rgb);
     encoder.set_compression(png::Compression::Fast);
-    if let Some(seed) = seed {
+    if let Some(Origin { seed, minor }) = origin {
+        encoder.add_text_chunk(MINOR_KEYWORD.to_owned(), minor.to_string())?;
         encoder.add_text_chunk(SEED_KEYWORD.to_owned(), seed.to_string())?;
     }
     let mut writer = encoder.write_header()?;
@@ -272,16 +290,22 @@ fn encode_png(picture: &RgbImage, seed: Option<u64>) -> Result<Vec<u8>> {
     Ok(bytes)
 }
 
-fn seed_of(png: &[u8]) -> Option<u64> {
+fn origin_of(png: &[u8]) -> Option<Origin> {
     let reader = png::Decoder::new(Cursor::new(png)).read_info().ok()?;
-    reader
-        .info()
-        .uncompressed_latin1_text
-        .iter()
-        .find(|chunk| chunk.keyword == SEED_KEYWORD)?
-        .text
-        .parse()
-        .ok()
+    let text = |keyword| {
+        Some(
+            &reader
+                .info()
+                .uncompressed_latin1_text
+                .iter()
+                .find(|chunk| chunk.keyword == keyword)?
+                .text,
+        )
+    };
+    Some(Origin {
+        seed: text(SEED_KEYWORD)?.parse().ok()?,
+        minor: text(MINOR_KEYWORD)?.parse().ok()?,
+    })
 }
 
 pub fn decode_png(png: &[u8]) -> Result<DynamicImage> {

@@ -8,9 +8,10 @@ use regex::Regex;
 use crate::story::lore::{Lore, MOST_PATTERNS, pattern};
 use crate::story::{Action, Manner, Story, prose};
 
-/// Entries in a turn, and sentences of one that the action calls up. Others give half as many.
-const MOST_ENTRIES: usize = 8;
-const MOST_SENTENCES: usize = 4;
+/// Entries in a turn, and lines of one that the action calls up and of any other.
+const MOST_ENTRIES: usize = 64;
+const MOST_ASKED_LINES: usize = 40;
+const MOST_OTHER_LINES: usize = 4;
 /// A longer sentence is cut between words, or it would never fit the budget.
 const LONGEST_LINE: usize = 240;
 
@@ -22,8 +23,8 @@ pub struct Triggers(HashMap<String, Option<Regex>>);
 struct Scanned(String, String);
 
 impl Triggers {
-    /// The lines that `action` and the last narration call up, the best first.
-    pub fn lines(&mut self, action: &Action, story: &Story) -> Vec<String> {
+    /// The lines of each entry that `action` and the last narration call up. Entries and lines come best first.
+    pub fn lines(&mut self, action: &Action, story: &Story) -> Vec<Vec<String>> {
         let books = story.record().imports();
         let guests = books
             .iter()
@@ -60,16 +61,20 @@ impl Triggers {
         called.sort_by_key(|(is_asked, lore)| Reverse((*is_asked, lore.order)));
         let stems = prose::stems(&asked.0);
         let excerpts = called.iter().take(MOST_ENTRIES).map(|(is_asked, lore)| {
-            excerpt(lore, &stems, MOST_SENTENCES >> usize::from(!is_asked))
+            excerpt(
+                lore,
+                &stems,
+                if *is_asked {
+                    MOST_ASKED_LINES
+                } else {
+                    MOST_OTHER_LINES
+                },
+            )
         });
-        // Each entry's best sentence comes before any entry's second.
-        let mut ranked: Vec<_> = excerpts
-            .flat_map(|lines| lines.into_iter().enumerate())
-            .collect();
-        ranked.sort_by_key(|(rank, _)| *rank);
         entrances
             .into_iter()
-            .chain(ranked.into_iter().map(|(_, line)| line))
+            .map(|line| vec![line])
+            .chain(excerpts)
             .collect()
     }
 

@@ -73,8 +73,8 @@ pub struct Cue<'a> {
     pub roll: Option<Roll>,
     /// The best first.
     pub memories: Vec<Reminder>,
-    /// Imported lines, likewise.
-    pub lore: Vec<String>,
+    /// The lines of each imported entry, likewise.
+    pub lore: Vec<Vec<String>>,
     /// Those that the planner may choose.
     pub sounds: &'a [Sound],
     /// What the planner is to write, whatever it draws.

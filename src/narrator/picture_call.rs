@@ -72,12 +72,14 @@ impl<'w, 'a, 'l> PictureCall<'w, 'a, 'l> {
                 chosen => self.writer.force(&self.writer.script.spell(chosen)),
             }
             self.writer.force(&form.next_argument("player"));
-            let hero = self
-                .writer
-                .bible
-                .characters
-                .first()
-                .filter(|hero| is_name(&hero.name, &[]));
+            let hero = self.writer.bible.characters.first().filter(|hero| {
+                is_name(&hero.name, &[])
+                    && self
+                        .ruling
+                        .record
+                        .find(Kind::Character, &hero.name)
+                        .is_none()
+            });
             let name = match hero.filter(|_| !self.writer.is_replaying()) {
                 Some(hero) => {
                     self.writer.force(&self.writer.script.spell(&hero.name));
@@ -230,9 +232,15 @@ impl<'w, 'a, 'l> PictureCall<'w, 'a, 'l> {
     /// First what the world can't do without, then the planner's own proposals until one is refused.
     fn changes(&mut self, shown: &[EntryId]) -> Result<()> {
         let (before, record) = (self.writer.story.record(), &self.ruling.record);
+        // An imported character has a pin before they first appear.
+        let is_unmet = |id| {
+            before.world().people().get(id).is_none_or(|person| {
+                person.alive && person.place.is_none() && person.wants.is_none()
+            })
+        };
         let newcomers = shown
             .iter()
-            .filter(|id| **id != EntryId::PLAYER && before.get(**id).is_none());
+            .filter(|id| **id != EntryId::PLAYER && is_unmet(*id));
         let time = record
             .world()
             .hour()

@@ -10,6 +10,8 @@ use crate::story::{Action, Entry, EntryId, Record, Thing, prose};
 const FIRST_MEMORIES: usize = 3;
 /// Of those whom an action names.
 const MOST_NAMED: usize = 3;
+/// That are tried against the budget.
+const MOST_LORE_LINES: usize = 16;
 
 /// Something that the planner should know for this turn.
 pub struct Reminder {
@@ -121,16 +123,26 @@ pub fn lost_pins(
 
 /// The imported lines that `seen` lacks, within a budget of their own, and their tokens.
 pub fn lore(
-    lines: Vec<String>,
+    entries: Vec<Vec<String>>,
     seen: &str,
     script: &Script,
     vocabulary: &Vocabulary,
 ) -> Result<(Vec<String>, usize)> {
     let mut room = script.settings.memory.lore_tokens;
-    let lines = fitting(
+    let unseen = |lines: Vec<String>| {
         lines
             .into_iter()
-            .filter(|line| !is_seen(line, seen, script)),
+            .filter(|line| !is_seen(line, seen, script))
+            .enumerate()
+    };
+    // Each entry's best line comes before any entry's second.
+    let mut ranked: Vec<_> = entries.into_iter().flat_map(unseen).collect();
+    ranked.sort_by_key(|(rank, _)| *rank);
+    let lines = fitting(
+        ranked
+            .into_iter()
+            .map(|(_, line)| line)
+            .take(MOST_LORE_LINES),
         &mut room,
         vocabulary,
     )?;

@@ -106,13 +106,12 @@ impl Stale {
             .map(|(rule, phrase)| (rule, opening(phrase)))
             .chain(NOT_NAMES.map(|word| ("player", word.to_owned())))
             .filter(|(_, phrase)| !story.premise.contains(phrase));
-        let guests = record.imports().iter().filter_map(|book| {
-            book.guest
-                .as_ref()?
-                .name
-                .split(' ')
-                .find(|word| word.len() > 3)
-        });
+        let guests = record
+            .imports()
+            .iter()
+            .flat_map(|book| &book.guest)
+            .flat_map(|guest| guest.name.split(' '));
+        let guests = guests.filter(|word| word.len() > 1 && word.starts_with(char::is_uppercase));
         let phrases = phrases.chain(guests.map(|name| ("player", name.to_owned())));
         let starts = names
             .iter()

@@ -16,17 +16,27 @@ pub fn stated(part: Trait, description: &str) -> Option<String> {
     }
 }
 
-/// The lowest that is given, since a picture of someone under 18 is always checked.
+/// A labelled age, or else the first that is said of someone: not "at age 7", nor "her 7-year-old son".
 fn age(description: &str) -> Option<String> {
-    static AGE: LazyLock<Regex> = LazyLock::new(|| {
-        pattern(r#"([0-9]{1,4})[\s-]*(?:years?[\s-]*old|y/?o)|aged?\b[\s:=("']*([0-9]{1,4})"#)
+    const WORDS: &str = "one|two|three|four|five|six|seven|eight|nine|ten|eleven|twelve|thirteen|fourteen|fifteen|sixteen|seventeen|eighteen|nineteen";
+    static AGES: LazyLock<[Regex; 2]> = LazyLock::new(|| {
+        let years = format!("([0-9],[0-9]{{3}}|[0-9]{{1,4}}|{WORDS})");
+        let said = r"(?:^|(?:is|am|s) (?:an? |only |just |about |now )?|an? )";
+        [
+            format!(r#"age(?:\s*[:=(][\s"']*| is ){years}"#),
+            format!(r"{said}{years}[\s-]*(?:years?[\s-]*old|years of age|y/?o)"),
+        ]
+        .map(|age| pattern(&age))
     });
-    let years = AGE
-        .captures_iter(description)
-        .filter_map(|found| found.get(1).or(found.get(2))?.as_str().parse::<u32>().ok());
+    let found = AGES.iter().find_map(|age| age.captures(description))?[1]
+        .to_lowercase()
+        .replace(',', "");
+    let years = found.parse().ok().or(WORDS
+        .split('|')
+        .position(|word| word == found)
+        .map(|index| index + 1));
     years
         .filter(|years| *years > 0)
-        .min()
         .map(|years| format!("{years}-year-old"))
 }
 
@@ -60,6 +70,14 @@ mod tests {
     #[test]
     fn only_what_is_plainly_stated_is_taken() {
         let cases = [
+            (
+                Trait::Age,
+                "Orphaned at age 7, with her 9-year-old son. She is 34 years old.",
+                Some("34-year-old"),
+            ),
+            (Trait::Age, "She is 2,015 years old.", Some("2015-year-old")),
+            (Trait::Age, "A sixteen-year-old thief.", Some("16-year-old")),
+            (Trait::Age, "He is twenty-six years old.", None),
             (
                 Trait::Age,
                 "Her mother is 40 years old. Age: 15",

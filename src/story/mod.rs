@@ -29,6 +29,7 @@ pub use casting::Part;
 pub use course::{Course, Direction, Length, Plot, Tier};
 pub use edits::Correction;
 pub use look::{Look, Trait};
+pub use names::calling_words;
 pub use proposals::{Aspect, HOOK, Offer, TIME, Values};
 pub use record::{Change, Entry, EntryId, Kind, Record};
 pub use rules::{Calls, MOST_IN_SHOT, NONE, Objection, Ruling, Shot};

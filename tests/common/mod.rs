@@ -75,6 +75,25 @@ impl Table {
         ])
     }
 
+    /// Has a random planner write a tenth as much, for a server that takes a request for each token.
+    pub fn shorten_fields(&self) {
+        let picture = ["{0,15}", "{1,16}", "{0,8}", "{0,4}"].into_iter().fold(
+            include_str!("../../grammars/picture.gbnf").to_owned(),
+            |rules, bound| rules.replace(bound, "{1,2}"),
+        );
+        self.write(
+            "grammars/picture.gbnf",
+            picture
+                .replace("{3,21}", "{1}")
+                .replace("{2,13}", "{1}")
+                .replace("{0,2}", "{0}"),
+        );
+        self.write(
+            "grammars/narration.gbnf",
+            include_str!("../../grammars/narration.gbnf").replace("(\" \"? ", "(\" \" "),
+        );
+    }
+
     pub fn set(mut self, pairs: &[&str]) -> Self {
         self.settings
             .extend(pairs.iter().map(|pair| pair.to_string()));
@@ -142,6 +161,7 @@ impl Table {
             let server = self
                 .server
                 .get_or_init(|| LlamaServer::start(&self.planner(), &[]));
+            self.shorten_fields();
             command.args(["--set", &server.setting()]);
         }
         command

@@ -12,6 +12,7 @@ use anyhow::{Context, Result, ensure};
 use candle_core::Tensor;
 use image::RgbImage;
 
+use super::gpu;
 use klein::Klein;
 pub use noise::Noise;
 pub use placement::Placement;
@@ -127,6 +128,17 @@ impl Painter {
                     (self.model, self.placement) = (None, lower);
                     self.notices.push(format!(
                         "The GPU ran out of memory, so the painter now {lower}"
+                    ));
+                }
+                // Such as a driver that is older than the toolkit.
+                (Err(error), Some(_))
+                    if gpu::PAINTS
+                        && error.chain().any(|cause| cause.is::<candle_core::Error>()) =>
+                {
+                    (self.model, self.placement) = (None, Placement::Processor);
+                    self.notices.push(format!(
+                        "The painter now {}, as the GPU failed: {error:#}",
+                        self.placement
                     ));
                 }
                 (outcome, _) => return outcome,

@@ -108,7 +108,7 @@ mod tests {
             (18, whole, Whole),
             (12, whole, WithoutTextEncoder),
             (6, whole, InTurn),
-            (6, quantised, WithoutTextEncoder),
+            (7, quantised, WithoutTextEncoder),
             (2, quantised, Processor),
             (4, None, Whole),
             (0, None, Processor),

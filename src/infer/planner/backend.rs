@@ -53,6 +53,7 @@ unsafe extern "C" fn keep_errors(level: ggml_log_level, text: *const c_char, _: 
 pub struct Device {
     pub description: String,
     pub is_gpu: bool,
+    pub is_built_in: bool,
     pub memory_bytes: u64,
     pub free_bytes: u64,
 }
@@ -64,6 +65,7 @@ pub fn devices() -> Result<Vec<Device>> {
             device.device_type,
             LlamaBackendDeviceType::Gpu | LlamaBackendDeviceType::IntegratedGpu
         ),
+        is_built_in: matches!(device.device_type, LlamaBackendDeviceType::IntegratedGpu),
         description: device.description,
         memory_bytes: device.memory_total as u64,
         free_bytes: device.memory_free as u64,

@@ -140,7 +140,10 @@ impl Session {
         } = &*self.remote;
         let (size, mut read) = (mirror.n_vocab() as usize, 0);
         // With a hybrid model, llama-server b9222 aborts on a prompt that is wholly in its cache. So its cache is first given another end.
-        if self.sent.take().is_none_or(|sent| sent.starts_with(tokens))
+        if self
+            .sent
+            .take()
+            .is_none_or(|sent| tokens.len() == sent.len() || !tokens.starts_with(&sent))
             && let [before @ .., last] = tokens
         {
             let other =

@@ -15,6 +15,8 @@ use super::Token;
 /// The scores of 250,000 tokens take about 25 MB.
 const LARGEST_ANSWER_BYTES: u64 = 256 << 20;
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(5);
+/// For all but a completion. Such a wait can't be cancelled, and takes the server milliseconds.
+const QUICK_TIMEOUT: Duration = Duration::from_secs(15);
 /// How often a wait for the server looks up.
 const GLANCE: Duration = Duration::from_millis(20);
 
@@ -23,6 +25,7 @@ pub struct Server {
     agent: ureq::Agent,
     url: String,
     key: Option<String>,
+    timeout: Duration,
 }
 
 #[derive(Deserialize)]
@@ -93,10 +96,10 @@ impl Server {
         // A redirect would take the story somewhere that the player didn't name.
         let agent = ureq::builder()
             .redirects(0)
-            .timeout_connect(CONNECT_TIMEOUT)
-            .timeout(timeout);
+            .timeout_connect(CONNECT_TIMEOUT);
         Ok(Self {
             agent: agent.build(),
+            timeout,
             url: url.trim_end_matches('/').trim_end_matches("/v1").to_owned(),
             key,
         })
@@ -193,6 +196,11 @@ impl Server {
                 if body.is_some() { "POST" } else { "GET" },
                 &format!("{}{path}", self.url),
             );
+            request = request.timeout(if path == "/completion" {
+                self.timeout
+            } else {
+                self.timeout.min(QUICK_TIMEOUT)
+            });
             if let Some(key) = &self.key {
                 request = request.set("Authorization", &format!("Bearer {key}"));
             }

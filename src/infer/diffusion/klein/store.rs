@@ -12,7 +12,7 @@ use std::sync::Arc;
 
 use anyhow::{Context, Result, bail, ensure};
 use candle_core::quantized::ggml_file::qtensor_from_ggml;
-use candle_core::quantized::{GgmlDType, QTensor, gguf_file};
+use candle_core::quantized::{GgmlDType, QMatMul, QTensor, gguf_file};
 use candle_core::safetensors::SliceSafetensors;
 use candle_core::{DType, Device, Tensor};
 use memmap2::Mmap;
@@ -164,6 +164,16 @@ impl Linear {
             Some(kept) => kept.clone(),
             None => self.stored.load(self.dtype, x.device())?,
         };
+        if x.device().is_metal() {
+            // Metal frees the layers before this one only here.
+            if self.kept.is_none() {
+                x.device().synchronize()?;
+            }
+            // There, candle expands a weight on the processor.
+            if let Loaded::Quantised(blocks) = weight {
+                return Ok(x.contiguous()?.apply(&QMatMul::from_arc(blocks)?)?);
+            }
+        }
         let product = x
             .to_dtype(self.dtype)?
             .contiguous()?
