@@ -230,6 +230,42 @@ fn a_damaged_download_is_not_kept() {
 }
 
 #[test]
+fn a_quantised_painter_is_put_together_without_the_whole_transformer() {
+    let rig = Rig::new();
+    let entry = |id: &str, more: &str| {
+        format!(
+            "[[model]]\nid = '{id}'\nrole = 'painter'\nabout = ''\nlicence = 'MIT'\nmegabytes = 1\nrepo = 'makers/{id}'\nrevision = 'main'\n{more}\n"
+        )
+    };
+    let whole = entry(
+        "whole",
+        "files = ['vae/v.safetensors', 'transformer/config.json', 'transformer/t.safetensors']",
+    );
+    rig.table.write(
+        "models/catalog.toml",
+        whole + &entry("slim", "files = ['t.gguf']\ntransformer_of = 'whole'"),
+    );
+    assert!(rig.online(&["models", "pull", "slim"]).status.success());
+    let is_here = |file| rig.table.path(&format!("models/slim/{file}")).exists();
+    assert_eq!(
+        [
+            "vae/v.safetensors",
+            "transformer/config.json",
+            "transformer/t.gguf",
+            "transformer/t.safetensors"
+        ]
+        .map(is_here),
+        [true, true, true, false]
+    );
+    assert_holds(
+        &rig.table.text(&["models", "list"], ""),
+        &["  whole", "* slim"],
+    );
+    std::fs::remove_dir_all(rig.table.path("hub/models--makers--whole")).unwrap();
+    assert_holds(&rig.table.text(&["models", "list"], ""), &["  slim"]);
+}
+
+#[test]
 fn every_default_is_in_the_catalog() {
     let catalog = Catalog::parse(CATALOG).unwrap();
     for profile in ["tiny", "light", "standard", "gpu"] {

@@ -130,7 +130,7 @@ fn random_planners_keep_the_protocol_far_past_their_context() {
 
 #[test]
 fn a_turn_too_long_for_the_room_left_makes_its_own() {
-    let table = Table::with(Family::Qwen35).set(&["planner.context=7168"]);
+    let table = Table::with(Family::Qwen35).set(&["planner.context=7680"]);
     let long_action = format!("{}\n", "Z".repeat(1500));
     assert_eq!(
         keeps_protocol(&table.begin("long", &long_action.repeat(3)), CallForm::Xml).len(),

@@ -181,11 +181,13 @@ impl Campaign {
                 ))
             })?;
             let mut query = db.prepare(&format!(
-                "{PATH} SELECT body FROM path LEFT JOIN steps USING (id) ORDER BY id"
+                "{PATH} SELECT body, id FROM path LEFT JOIN steps USING (id) ORDER BY id"
             ))?;
             let mut rows = query.query([last.map(|id| id.0)])?;
             while let Some(row) = rows.next()? {
-                story.push(serde_json::from_str::<Step>(row.get_ref(0)?.as_str()?)?);
+                let step: Step = serde_json::from_str(row.get_ref(0)?.as_str()?)?;
+                ensure!(step.id() == StepId(row.get(1)?), "a step has another's id");
+                story.push(step);
             }
             Ok(story)
         })

@@ -4,6 +4,7 @@
 #![allow(dead_code)]
 
 pub mod llama_server;
+pub mod mangle;
 pub mod pty;
 pub mod recall_sets;
 pub mod tale;
