@@ -14,13 +14,15 @@ use talewright::infer::models::{CATALOG, Catalog};
 
 const COMMIT: &str = "0123456789abcdef0123456789abcdef01234567";
 
-/// Like the real hub, it describes a file in a redirect to storage. It refuses repos called `gated`.
+/// Like the real hub, it describes a file in a redirect to storage. It refuses repos called `gated`, and the token that every test sends.
 #[derive(Default)]
 struct Hub {
     file: Vec<u8>,
     /// The line drops for good at this offset.
     drops_at: Option<usize>,
     corrupts: bool,
+    /// So many more requests are told to wait.
+    busy_for: usize,
     /// The start of each range asked for.
     ranges: Vec<usize>,
     requests: usize,
@@ -33,19 +35,28 @@ impl Hub {
             .map_while(Result::ok)
             .take_while(|line| !line.is_empty())
             .collect();
+        let address = stream.local_addr()?;
         self.requests += 1;
-        if request[0].contains("gated") {
+        let refusal = if request.iter().any(|line| line.contains("Bearer expired")) {
+            Some("401 No".to_owned())
+        } else if request[0].contains("gated") {
+            Some("403 No".to_owned())
+        } else if self.busy_for > 0 {
+            self.busy_for -= 1;
+            Some("429 Wait\r\nRetry-After: 0".to_owned())
+        } else {
+            request[0]
+                .contains("/mirror/")
+                .then(|| format!("308 There\r\nLocation: http://{address}/origin"))
+        };
+        if let Some(refusal) = refusal {
             return write!(
                 stream,
-                "HTTP/1.1 403 No\r\nContent-Length: 0\r\nConnection: close\r\n\r\n"
+                "HTTP/1.1 {refusal}\r\nContent-Length: 0\r\nConnection: close\r\n\r\n"
             );
         }
         if !request[0].contains("/storage") {
-            let (address, hash, size) = (
-                stream.local_addr()?,
-                Sha256::digest(&self.file),
-                self.file.len(),
-            );
+            let (hash, size) = (Sha256::digest(&self.file), self.file.len());
             let identity = format!(
                 "X-Repo-Commit: {COMMIT}\r\nX-Linked-Etag: \"{hash:x}\"\r\nX-Linked-Size: {size}"
             );
@@ -125,7 +136,7 @@ impl Rig {
         command
             .env_remove("HF_HUB_OFFLINE")
             .env("HF_ENDPOINT", &self.endpoint)
-            .env("HF_HUB_DISABLE_IMPLICIT_TOKEN", "1")
+            .env("HF_TOKEN", "expired")
             .output()
             .unwrap()
     }
@@ -179,6 +190,15 @@ fn a_broken_download_resumes_into_the_standard_cache_and_play_then_needs_no_netw
         .success()
     );
     assert_eq!(rig.hub().requests, requests);
+}
+
+#[test]
+fn a_busy_mirror_that_redirects_is_followed() {
+    let mut rig = Rig::new();
+    rig.endpoint += "/mirror";
+    rig.hub().busy_for = 2;
+    assert!(rig.online(&["models", "pull", "small"]).status.success());
+    assert_holds(&rig.table.text(&["models", "list"], ""), &["* small"]);
 }
 
 #[test]

@@ -127,6 +127,10 @@ fn a_strangers_save_runs_none_of_its_own_sql() {
             format!("DROP TABLE campaign; CREATE VIEW campaign AS {endless}"),
         ),
         (
+            "column",
+            "ALTER TABLE campaign ADD COLUMN huge AS (printf('%.*c', 50000000, 'x'))".to_owned(),
+        ),
+        (
             "trigger",
             "CREATE TRIGGER wipe AFTER INSERT ON steps BEGIN DELETE FROM media; END".to_owned(),
         ),
@@ -139,4 +143,53 @@ fn a_strangers_save_runs_none_of_its_own_sql() {
             .unwrap();
         assert_holds(&table.failure(&["play", name]), &["triggers or views"]);
     }
+}
+
+/// Leaves `save` a journal as a kill in the middle of a commit would.
+fn leave_journal(save: &std::path::Path) -> std::path::PathBuf {
+    let (db, journal) = (
+        rusqlite::Connection::open(save).unwrap(),
+        save.with_extension("tale-journal"),
+    );
+    db.execute_batch("PRAGMA synchronous = OFF; BEGIN; UPDATE campaign SET premise = 'Torn.'")
+        .unwrap();
+    let bytes = std::fs::read(&journal).unwrap();
+    drop(db);
+    std::fs::write(&journal, bytes).unwrap();
+    journal
+}
+
+#[test]
+fn a_journal_left_by_a_removed_save_is_not_played_into_the_next() {
+    let table = begun();
+    leave_journal(&table.path("saves/first.tale"));
+    std::fs::remove_file(table.path("saves/first.tale")).unwrap();
+    table.events(&["new", "first", "I am a baker."], "");
+    assert_holds(
+        &table.text(&["list"], ""),
+        &["first (1 turn)", "I am a baker."],
+    );
+}
+
+#[test]
+fn a_journal_that_names_another_file_is_refused() {
+    let table = begun();
+    let (journal, named) = (
+        leave_journal(&table.path("saves/first.tale")),
+        table.path("diary.txt"),
+    );
+    table.write("diary.txt", "Mine.");
+    let name = named.to_str().unwrap().as_bytes();
+    let [length, sum] = [
+        name.len() as u32,
+        name.iter().map(|byte| u32::from(*byte)).sum(),
+    ]
+    .map(u32::to_be_bytes);
+    let bytes = std::fs::read(&journal).unwrap();
+    std::fs::write(journal, [&bytes, name, &length, &sum, &bytes[..8]].concat()).unwrap();
+    assert_holds(
+        &table.failure(&["show", "first"]),
+        &["first.tale-journal; remove it"],
+    );
+    assert!(named.exists());
 }

@@ -181,6 +181,7 @@ fn a_broken_override_is_named_before_play() {
         ),
         ("prompts/tools.json", "[", "parse"),
         ("grammars/picture.gbnf", "style ::= (", "parse"),
+        ("grammars/chapter.gbnf", "summary ::= [a-z]{5,3}", "{5,3}"),
         ("grammars/narration.gbnf", "other ::= \"x\"", "narration"),
     ];
     for (file, text, cause) in cases {

@@ -46,4 +46,8 @@ fn silence_and_noise_give_no_text_and_a_bad_file_is_named() {
     }
     table.write("sound.wav", "RIFF");
     assert_holds(&table.failure(&["hear", &file]), &["sound.wav", "as WAV"]);
+    let mut no_rate = Recording(vec![0.0; 10]).to_wav().unwrap();
+    no_rate[24..28].fill(0);
+    table.write("sound.wav", no_rate);
+    assert_holds(&table.failure(&["hear", &file]), &["sound.wav", "damaged"]);
 }

@@ -9,6 +9,7 @@ use serde_json::Value;
 use talewright::config::{Layers, starter_file, write_settings};
 use talewright::engine::{Command, Sheet};
 use talewright::import::read_preset;
+use talewright::infer::planner::{Grammar, Planner, Share, gbnf};
 use talewright::media::{Sides, picture_prompt, portrait_prompt};
 use talewright::narrator::CallForm;
 use talewright::story::bible::{Bible, Plan};
@@ -237,6 +238,42 @@ fn settings_and_presets_are_refused_or_survive_being_written() {
             for (key, value) in values {
                 assert_eq!(after["sampler"][key.trim_start_matches("sampler.")], value);
             }
+            true
+        },
+    );
+}
+
+#[test]
+fn a_grammar_is_refused_or_compiles() {
+    let table = Table::with(common::tiny_planner::Family::Qwen3);
+    let planner = Planner::load(
+        &table.planner(),
+        Share {
+            context: 256,
+            threads: 1,
+            spared_bytes: 0,
+        },
+    )
+    .unwrap();
+    let grammars = [
+        "root ::= gap word (\",\"? gap word){1,3} rest\nrest ::= gap \".\" root | \"\"\ngap ::= \" \"? # or none\nword ::= [^\\x00- ]+\n",
+        "root ::= (gap | [a-z]){0,2} \"(\" root* \")\"\ngap ::= \" \"*\n",
+    ];
+    mangle::survey(
+        300,
+        |rng| mangle::text(&grammars, rng),
+        |rules| {
+            let Ok(mut grammar) =
+                gbnf::check(rules).and_then(|()| Grammar::new(&planner, rules, "root"))
+            else {
+                return false;
+            };
+            planner
+                .vocabulary()
+                .encode("a, (b) c. d")
+                .unwrap()
+                .into_iter()
+                .for_each(|token| grammar.accept(token));
             true
         },
     );

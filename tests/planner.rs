@@ -277,6 +277,36 @@ fn a_bad_model_file_is_named() {
             &["can't load the planner", "planner.gguf"],
         );
     }
+    common::tiny_planner::write_random_with(
+        &table.planner(),
+        Family::Qwen3,
+        &[("qwen3.pooling_type", 3)],
+    );
+    assert_holds(
+        &table.failure(&["new", "test", PREMISE, "--plain"]),
+        &["planner.gguf is an embedding model"],
+    );
+}
+
+#[test]
+fn a_damaged_cache_is_read_again() {
+    let table = Table::with(Family::Qwen35);
+    let first =
+        |name| common::of_kind(&table.begin(name, ""), "turn").remove(0)["responses"].take();
+    let told = first("one");
+    let states: Vec<_> = walkdir::WalkDir::new(table.path("cache"))
+        .into_iter()
+        .flatten()
+        .filter(|entry| entry.path().is_file())
+        .collect();
+    assert!(!states.is_empty());
+    for state in states {
+        let mut bytes = std::fs::read(state.path()).unwrap();
+        let middle = bytes.len() / 2;
+        bytes[middle..middle + 64].fill(0xFF);
+        std::fs::write(state.path(), bytes).unwrap();
+    }
+    assert_eq!(first("two"), told);
 }
 
 #[test]

@@ -1,5 +1,6 @@
 //! Saves: one SQLite file a campaign, holding a tree of steps and their media.
 
+mod journal;
 mod saves;
 
 use std::borrow::Cow;
@@ -9,7 +10,6 @@ use std::sync::Arc;
 
 use anyhow::{Context, Result, ensure};
 use parking_lot::Mutex;
-use rusqlite::config::DbConfig;
 use rusqlite::{Connection, OpenFlags, OptionalExtension, Params, Row, params};
 use sha2::{Digest, Sha256};
 
@@ -24,6 +24,8 @@ pub type Shared = Arc<Mutex<Campaign>>;
 const FORMAT: i32 = 4;
 /// "TALE".
 const APPLICATION_ID: i32 = 0x5441_4C45;
+
+const SCHEMA: &str = include_str!("schema.sql");
 
 /// The ids from a step back to the opening scene. The test on `parent` ends a damaged file's loop.
 const PATH: &str = "WITH RECURSIVE path (id) AS (
@@ -112,13 +114,14 @@ impl Campaign {
         let transaction = db.transaction()?;
         transaction.pragma_update(None, "application_id", APPLICATION_ID)?;
         transaction.pragma_update(None, "user_version", FORMAT)?;
-        transaction.execute_batch(include_str!("schema.sql"))?;
+        transaction.execute_batch(SCHEMA)?;
         transaction.execute(
             "INSERT INTO campaign (premise, seed) VALUES (?, ?)",
             params![premise, seed.cast_signed()],
         )?;
         transaction.commit()?;
         drop(db);
+        journal::discard(path)?;
         draft.persist(path)?;
         Ok(())
     }
@@ -126,6 +129,7 @@ impl Campaign {
     /// Readers too open for writing where they can: SQLite must roll back what a killed process left.
     fn open(path: &Path, lock: Option<File>) -> Result<Self> {
         let open = || {
+            journal::check(path)?;
             let db = Connection::open_with_flags(path, OpenFlags::SQLITE_OPEN_READ_WRITE)?;
             let pragma = |name| db.pragma_query_value(None, name, |row| row.get::<_, i32>(0));
             ensure!(
@@ -137,19 +141,15 @@ impl Campaign {
                 (1..=FORMAT).contains(&format),
                 "it has format {format}, and this version reads up to format {FORMAT}; update Talewright"
             );
-            // A stranger's trigger or view would run inside our own statements.
-            let code = "SELECT count(*) FROM sqlite_schema WHERE type NOT IN ('table', 'index') OR sql LIKE '%virtual%'";
+            // A stranger's trigger, view or computed column would run inside our own statements.
+            let ours = Connection::open_in_memory()?;
+            ours.execute_batch(SCHEMA)?;
             ensure!(
-                db.query_row(code, [], |row| row.get::<_, i64>(0))? == 0,
-                "it holds triggers or views, which no Talewright save has"
+                definitions(&db)? == definitions(&ours)?,
+                "its tables, triggers or views are not those of a Talewright save"
             );
-            for option in [
-                DbConfig::SQLITE_DBCONFIG_TRUSTED_SCHEMA,
-                DbConfig::SQLITE_DBCONFIG_ENABLE_TRIGGER,
-                DbConfig::SQLITE_DBCONFIG_ENABLE_VIEW,
-            ] {
-                db.set_db_config(option, false)?;
-            }
+            // Sorting a long story would need room on the disk.
+            db.pragma_update(None, "temp_store", "MEMORY")?;
             // With less, a power cut can bring the journal back, and undo a commit.
             db.pragma_update(None, "synchronous", "EXTRA")?;
             db.pragma_update(None, "fullfsync", true)?;
@@ -403,4 +403,10 @@ impl Campaign {
         in_transaction(&mut self.db)
             .with_context(|| format!("can't save to {}", self.path.display()))
     }
+}
+
+fn definitions(db: &Connection) -> rusqlite::Result<Vec<Option<String>>> {
+    db.prepare("SELECT sql FROM sqlite_schema ORDER BY name")?
+        .query_map([], |row| row.get(0))?
+        .collect()
 }

@@ -9,7 +9,7 @@ use std::time::SystemTime;
 use anyhow::{Context, Result, bail, ensure};
 use percent_encoding::{NON_ALPHANUMERIC, percent_decode_str, utf8_percent_encode};
 
-use super::Campaign;
+use super::{Campaign, journal};
 use crate::story::{Change, Edit, Step, StepId, prose};
 
 const EXTENSION: &str = "tale";
@@ -150,6 +150,7 @@ impl Saves {
             .execute("VACUUM INTO ?", [draft.path().to_string_lossy()])
             .with_context(|| format!("can't copy \"{name}\""))?;
         draft.as_file().sync_all()?;
+        journal::discard(&self.path(new))?;
         draft.persist(self.path(new))?;
         Ok(())
     }
@@ -181,6 +182,7 @@ impl Saves {
         let _new_lock = folder.lock(new)?;
         // Opening it settles any journal that a kill left, which wouldn't follow the file. A damaged save moves as it is.
         _ = self.read(name);
+        journal::discard(&folder.path(new))?;
         fs::rename(&path, folder.path(new))
             .with_context(|| format!("can't move {}", path.display()))
     }

@@ -1,4 +1,4 @@
--- Formats 1 to 4. docs/saves.md describes it.
+-- Formats 1 to 4. docs/saves.md describes it. Opening a save compares the text of these statements with its own.
 
 -- One row. `head` is the last step of the story as it stands, and `tip` is where redoing leads.
 CREATE TABLE campaign (

@@ -3,7 +3,6 @@
 use std::fmt;
 
 use anyhow::Result;
-use sysinfo::{MemoryRefreshKind, RefreshKind, System};
 
 use super::{App, ask, downloads};
 use crate::config::{PROFILES, write_settings};
@@ -23,18 +22,12 @@ pub struct Machine {
 
 impl Machine {
     pub fn here() -> Result<Self> {
-        let system = System::new_with_specifics(
-            RefreshKind::nothing().with_memory(MemoryRefreshKind::nothing().with_ram()),
-        );
-        let memory = system
-            .cgroup_limits()
-            .map_or(system.total_memory(), |limits| limits.total_memory);
         let gpus = planner::devices()?
             .into_iter()
             .filter(|device| device.is_gpu);
         Ok(Self {
             cores: planner::cores(),
-            memory_gib: memory.div_ceil(GIB),
+            memory_gib: planner::memory_bytes().div_ceil(GIB),
             gpu_memory_gib: gpus.map(|gpu| gpu.memory_bytes.div_ceil(GIB)).max(),
             gpu_paints: gpu::PAINTS,
         })

@@ -22,6 +22,7 @@ use crate::campaign::Saves;
 use crate::config::{Home, Layers, starter_file, write_settings};
 use crate::import::read_preset;
 use crate::infer::models::{CATALOG, Catalog, Hub, Shelf};
+use crate::media::Clip;
 use crate::ui::inert;
 use args::{Beginning, Cli, ConfigJob, Job, ModelsJob, Options};
 
@@ -29,8 +30,10 @@ pub fn main() -> ExitCode {
     // A panic on any thread ends the program, which would otherwise wait for that thread for ever.
     let report = std::panic::take_hook();
     std::panic::set_hook(Box::new(move |panic| {
-        report(panic);
-        std::process::exit(101);
+        if !Clip::is_decoding() {
+            report(panic);
+            std::process::exit(101);
+        }
     }));
     let Err(error) = run(Cli::read()) else {
         return ExitCode::SUCCESS;

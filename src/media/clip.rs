@@ -1,11 +1,12 @@
 //! A sound in memory, as the desk plays it: from a file or the voice, levelled, and looped without a seam.
 
+use std::cell::Cell;
 use std::f32::consts::FRAC_PI_2;
 use std::fs::File;
 use std::path::Path;
 use std::time::Duration;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result, anyhow, ensure};
 use ebur128::{EbuR128, Mode};
 use rodio::Source;
 
@@ -13,6 +14,10 @@ use crate::infer::resample::resample;
 
 /// Levelling never takes a sample past this.
 const PEAK: f32 = 0.89;
+
+thread_local! {
+    static IS_DECODING: Cell<bool> = const { Cell::new(false) };
+}
 
 /// Left and right.
 pub type Frame = [f32; 2];
@@ -32,6 +37,11 @@ impl Clip {
         ))
     }
 
+    /// For a panic hook: the decoders panic on some damaged files, and [`Self::read`] makes that an error.
+    pub fn is_decoding() -> bool {
+        IS_DECODING.get()
+    }
+
     /// The start of a WAV, FLAC, Ogg Vorbis or MP3 file.
     pub fn read(file: &Path, longest: Duration) -> Result<Self> {
         let read = || {
@@ -41,7 +51,10 @@ impl Clip {
                 || true,
             )
         };
-        read().with_context(|| {
+        IS_DECODING.set(true);
+        let clip = std::panic::catch_unwind(read).unwrap_or_else(|_| Err(anyhow!("it is damaged")));
+        IS_DECODING.set(false);
+        clip.with_context(|| {
             format!(
                 "can't read {} as WAV, FLAC, Ogg Vorbis or MP3",
                 file.display()

@@ -7,9 +7,9 @@ use std::thread;
 use std::time::Duration;
 
 use anyhow::{Context, Result, anyhow, ensure};
-use rodio::microphone::MicrophoneBuilder;
+use rodio::microphone::{Microphone, MicrophoneBuilder};
 
-use super::speaker::quietly;
+use super::card::quietly;
 use super::{Clip, Speaker};
 use crate::infer::cores;
 use crate::infer::hearing::{SAMPLE_RATE, Transcriber};
@@ -18,6 +18,7 @@ use crate::story::{Record, prose};
 /// Then the microphone closes by itself.
 const LONGEST_ACTION: Duration = Duration::from_secs(60);
 const LONGEST_FILE_MINUTES: u64 = 10;
+const MOST_OVERRUNS: usize = 20;
 const MOST_HINTS: usize = 16;
 
 /// The microphone is open until this is dropped.
@@ -60,7 +61,21 @@ impl Drop for Listening {
     }
 }
 
+/// rodio ends a stream at its first overrun, so it is opened again. If that fails, what was heard is kept.
 fn record(is_open: &AtomicBool) -> Result<Clip> {
+    let goes_on = || is_open.load(Ordering::Relaxed);
+    let mut clip = Clip::take(microphone()?, LONGEST_ACTION, goes_on)?;
+    for _ in 0..MOST_OVERRUNS {
+        let left = LONGEST_ACTION.saturating_sub(clip.duration());
+        let Some(Ok(microphone)) = (goes_on() && left.as_secs() > 0).then(microphone) else {
+            break;
+        };
+        clip.0.extend(Clip::take(microphone, left, goes_on)?.0);
+    }
+    Ok(clip)
+}
+
+fn microphone() -> Result<Microphone> {
     let microphone = quietly(|| {
         MicrophoneBuilder::new()
             .default_device()
@@ -70,12 +85,8 @@ fn record(is_open: &AtomicBool) -> Result<Clip> {
             .open_stream()
             .ok()
     });
-    let microphone = microphone.context(
-        "no microphone could be opened; choose an input in your system's sound settings",
-    )?;
-    Clip::take(microphone, LONGEST_ACTION, || {
-        is_open.load(Ordering::Relaxed)
-    })
+    microphone
+        .context("no microphone could be opened; choose an input in your system's sound settings")
 }
 
 pub fn hear_file(

@@ -1,5 +1,6 @@
 //! Pictures and sound: made in the background, so that the story never waits for them.
 
+mod card;
 mod clip;
 mod desk;
 mod ear;

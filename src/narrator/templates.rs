@@ -11,6 +11,7 @@ use serde_json::Value;
 
 use super::cast::Names;
 use crate::config::Home;
+use crate::infer::planner::gbnf;
 use crate::story::Calls;
 use crate::story::dice::Roll;
 
@@ -126,10 +127,9 @@ impl Templates {
         let names = toml::from_str(&read(embedded!("prompts/names.toml"))?)
             .context("prompts/names.toml doesn't parse")?;
         let mut grammar = |file: (&'static str, _)| {
-            anyhow::Ok(GrammarFile {
-                name: file.0,
-                rules: read(file)?,
-            })
+            let (name, rules) = (file.0, read(file)?);
+            gbnf::check(&rules).with_context(|| format!("{name} doesn't parse"))?;
+            anyhow::Ok(GrammarFile { name, rules })
         };
         Ok(Self {
             narration_grammar: grammar(embedded!("grammars/narration.gbnf"))?,

@@ -32,8 +32,17 @@ pub enum Family {
 
 /// Seeded random weights: the harshest test of the protocol.
 pub fn write_random(path: &Path, family: Family) {
+    write_random_with(path, family, &[]);
+}
+
+/// With these of its architecture's figures added or replaced.
+pub fn write_random_with(path: &Path, family: Family, figures: &[(&str, u32)]) {
     let (tokens, merges) = vocabulary(&[]);
     let mut model = Gguf::new(family, &tokens, merges, 64, 1.0);
+    for (key, figure) in figures {
+        model.metadata.retain(|(known, _)| known != key);
+        model.metadata.push((key.to_string(), Value::U32(*figure)));
+    }
     model.random("token_embd.weight", &[tokens.len(), 64], 0.0, 1.0);
     model.random("output.weight", &[tokens.len(), 64], 0.0, 0.3);
     model.write(path);

@@ -10,20 +10,25 @@ use std::time::Duration;
 
 use sha2::{Digest, Sha256};
 
-use super::Model;
 use super::catalog::stays_inside;
+use super::{Model, typed_path};
 
 /// Holds the header of a GGUF with a 250,000-token vocabulary about three times over.
 const HEADER_BYTES: u64 = 32 << 20;
 /// Connections in a row that may break without bringing a byte before a download gives up.
 const MOST_STALLS: u64 = 4;
 const MOST_REDIRECTS: usize = 5;
+/// Before asking again, unless a busy hub says how long.
+const PAUSES_SECONDS: [u64; 3] = [1, 4, 15];
+/// The hub counts requests in windows of five minutes.
+const LONGEST_PAUSE_SECONDS: u64 = 300;
 
 #[derive(Clone, Debug)]
 pub struct Hub {
     pub endpoint: String,
     pub cache: PathBuf,
     pub token: Option<String>,
+    pub proxy: Option<ureq::Proxy>,
     pub offline: bool,
     /// How long a connection may stay silent.
     pub timeout: Duration,
@@ -71,16 +76,14 @@ impl Hub {
     /// Follows the variables that Hugging Face documents for its own client.
     pub fn from_env() -> Self {
         let var = |name: &str| std::env::var(name).ok().filter(|value| !value.is_empty());
-        let caches = var("XDG_CACHE_HOME").map_or_else(
-            || std::env::home_dir().unwrap_or_default().join(".cache"),
-            PathBuf::from,
-        );
-        let home = var("HF_HOME").map_or_else(|| caches.join("huggingface"), PathBuf::from);
+        let path = |name: &str| var(name).as_deref().map(typed_path);
+        let caches = path("XDG_CACHE_HOME").unwrap_or_else(|| typed_path("~/.cache"));
+        let home = path("HF_HOME").unwrap_or_else(|| caches.join("huggingface"));
         let is_on = |name| {
             var(name)
                 .is_some_and(|value| ["1", "on", "yes", "true"].contains(&&*value.to_lowercase()))
         };
-        let token_file = var("HF_TOKEN_PATH").map_or_else(|| home.join("token"), PathBuf::from);
+        let token_file = path("HF_TOKEN_PATH").unwrap_or_else(|| home.join("token"));
         let token = var("HF_TOKEN").or_else(|| fs::read_to_string(token_file).ok());
         Self {
             endpoint: var("HF_ENDPOINT")
@@ -88,10 +91,20 @@ impl Hub {
                 .unwrap_or("https://huggingface.co")
                 .trim_end_matches('/')
                 .to_owned(),
-            cache: var("HF_HUB_CACHE").map_or_else(|| home.join("hub"), PathBuf::from),
+            cache: path("HF_HUB_CACHE")
+                .or_else(|| path("HUGGINGFACE_HUB_CACHE"))
+                .unwrap_or_else(|| home.join("hub")),
             token: token
                 .map(|token| token.trim().to_owned())
+                // ureq would quote a header that it refuses.
+                .filter(|token| {
+                    !token.is_empty() && token.bytes().all(|byte| byte.is_ascii_graphic())
+                })
                 .filter(|_| !is_on("HF_HUB_DISABLE_IMPLICIT_TOKEN")),
+            // Left to itself, ureq would prefer ALL_PROXY, which is often SOCKS.
+            proxy: var("https_proxy")
+                .or_else(|| var("HTTPS_PROXY"))
+                .and_then(|url| ureq::Proxy::new(url).ok()),
             offline: is_on("HF_HUB_OFFLINE"),
             timeout: Duration::from_secs(
                 var("HF_HUB_DOWNLOAD_TIMEOUT")
@@ -167,7 +180,9 @@ impl Hub {
             link(
                 format!("{up}blobs/{}", remote.etag).as_ref(),
                 &folder.join(remote.name),
-            )?;
+            )
+            // As the hub's own client does on a disk that has no links, such as exFAT.
+            .or_else(|_| fs::rename(&blob, folder.join(remote.name)))?;
             before += remote.size;
         }
         if commit != model.revision {
@@ -186,7 +201,6 @@ impl Hub {
             .join(format!("models--{}", model.repo.replace('/', "--")))
     }
 
-    /// ureq drops the token when a redirect leaves the hub's host.
     fn request(&self, method: &str, url: &str, redirects: u32) -> ureq::Request {
         let agent = ureq::builder()
             .try_proxy_from_env(true)
@@ -195,36 +209,66 @@ impl Hub {
             .timeout_connect(self.timeout)
             .timeout_read(self.timeout)
             .user_agent(concat!("talewright/", env!("CARGO_PKG_VERSION")));
-        let request = agent
+        let agent = self
+            .proxy
+            .iter()
+            .cloned()
+            .fold(agent, ureq::AgentBuilder::proxy);
+        agent
             .build()
             .request(method, url)
-            .set("Accept-Encoding", "identity");
-        match &self.token {
-            Some(token) => request.set("Authorization", &format!("Bearer {token}")),
-            None => request,
+            .set("Accept-Encoding", "identity")
+    }
+
+    /// The token goes to the endpoint alone, and ureq drops it when a redirect leaves that host.
+    fn send(&self, request: &ureq::Request, file: &str) -> Result<ureq::Response> {
+        let mut token = self
+            .token
+            .as_ref()
+            .filter(|_| request.url().starts_with(&format!("{}/", self.endpoint)));
+        let mut pauses = PAUSES_SECONDS.into_iter();
+        loop {
+            let signed = token.iter().fold(request.clone(), |request, token| {
+                request.set("Authorization", &format!("Bearer {token}"))
+            });
+            match (signed.call(), pauses.next()) {
+                // A token that has expired is refused even for a public file.
+                (Err(ureq::Error::Status(401, _)), _) if token.is_some() => token = None,
+                (Err(ureq::Error::Status(429 | 500..=504, busy)), Some(pause)) => {
+                    let asked = busy
+                        .header("Retry-After")
+                        .and_then(|seconds| seconds.parse().ok());
+                    std::thread::sleep(Duration::from_secs(
+                        asked.unwrap_or(pause).min(LONGEST_PAUSE_SECONDS),
+                    ));
+                }
+                (outcome, _) => return outcome.map_err(|error| failure(error, file)),
+            }
         }
     }
 
-    /// The hub describes a large file in its redirect to storage, so only redirects within the hub are followed.
+    /// The hub describes a large file in its redirect to storage, which is not followed. Those of a mirror or a renamed repo are.
     fn describe<'a>(&self, model: &Model, revision: &str, name: &'a str) -> Result<Remote<'a>> {
         if self.offline {
             return Err(PullError::Offline);
         }
         let url = format!("{}/{}/resolve/{revision}/{name}", self.endpoint, model.repo);
-        let head = |url: &str| {
-            self.request("HEAD", url, 0)
-                .call()
-                .map_err(|error| failure(error, &format!("{}/{name}", model.repo)))
-        };
-        let mut response = head(&url)?;
+        let (file, mut request) = (
+            format!("{}/{name}", model.repo),
+            self.request("HEAD", &url, 0),
+        );
+        let mut response = self.send(&request, &file)?;
         for _ in 0..MOST_REDIRECTS {
-            let Some(path) = response
+            let next = response
                 .header("Location")
-                .filter(|location| location.starts_with('/'))
+                .filter(|_| !response.has("X-Linked-Size"));
+            let Some(next) =
+                next.and_then(|next| request.request_url().ok()?.as_url().join(next).ok())
             else {
                 break;
             };
-            response = head(&format!("{}{path}", self.endpoint))?;
+            request = self.request("HEAD", next.as_str(), 0);
+            response = self.send(&request, &file)?;
         }
         let header = |names: &[&str]| {
             let value = names.iter().find_map(|name| response.header(name));
@@ -328,9 +372,7 @@ impl Hub {
     ) -> Result<()> {
         let request = self.request("GET", &remote.url, MOST_REDIRECTS as u32);
         let request = request.set("Range", &format!("bytes={}-{}", range.start, range.end - 1));
-        let response = request
-            .call()
-            .map_err(|error| failure(error, remote.name))?;
+        let response = self.send(&request, remote.name)?;
         // A server may ignore the range, and send the file from its start.
         let mut done = if response.status() == 206 {
             range.start

@@ -34,10 +34,7 @@ impl Shelf {
                 .path(model)
                 .map_or(Source::ToPull(model), Source::Ready));
         }
-        let in_home = setting
-            .strip_prefix("~/")
-            .and_then(|rest| Some(std::env::home_dir()?.join(rest)));
-        let path = in_home.unwrap_or_else(|| setting.into());
+        let path = typed_path(setting);
         path.exists()
             .then_some(Source::Ready(path))
             .with_context(|| {
@@ -129,6 +126,12 @@ impl Shelf {
     fn gguf(&self, model: &Model) -> PathBuf {
         self.converted.join(format!("{}.gguf", model.id))
     }
+}
+
+/// No shell has expanded `~/` in a settings file or an env file.
+fn typed_path(text: &str) -> PathBuf {
+    let in_home = text.strip_prefix("~/").zip(std::env::home_dir());
+    in_home.map_or_else(|| text.into(), |(rest, home)| home.join(rest))
 }
 
 /// A real model, downloaded as a player's would be.

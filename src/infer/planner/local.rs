@@ -2,6 +2,7 @@
 
 use std::num::NonZeroU32;
 use std::path::Path;
+use std::pin::pin;
 use std::sync::Arc;
 
 use anyhow::{Context, Result, anyhow, ensure};
@@ -11,9 +12,10 @@ use llama_cpp_2::context::session::LlamaStateSeqFlags;
 use llama_cpp_2::llama_batch::LlamaBatch;
 use llama_cpp_2::model::LlamaModel;
 use llama_cpp_2::model::params::LlamaModelParams;
+use llama_cpp_2::model::params::kv_overrides::ParamOverrideValue;
 use llama_cpp_sys_2::{LLAMA_FLASH_ATTN_TYPE_AUTO, LLAMA_FLASH_ATTN_TYPE_DISABLED};
 
-use super::{BATCH, Interrupt, Interrupted, Token, backend};
+use super::{BATCH, Interrupt, Interrupted, Token, backend, fitness};
 use crate::infer::gpu;
 
 /// Of the GPU's memory, for the contexts and llama.cpp's buffers.
@@ -74,11 +76,16 @@ impl Local {
         let (file, free) = (path.metadata()?, gpu::free_bytes());
         let identity = format!("{:?}", (path.canonicalize()?, file.len(), file.modified()?));
         let attempt = |params: LlamaModelParams| {
-            let model = load_model(path, &params)?;
+            let is_all_in_memory = free.is_empty() || params.n_gpu_layers() == 0;
+            let model = load_model(path, params)?;
             let share = Share {
                 context: share.context.min(model.n_ctx_train()),
                 ..share
             };
+            fitness::check_kind(&model, path)?;
+            if is_all_in_memory {
+                fitness::check_room(&model, share.context)?;
+            }
             Self::start(
                 &Arc::new(model),
                 &identity,
@@ -189,6 +196,11 @@ impl Local {
         self.model().is_hybrid() || self.model().is_recurrent()
     }
 
+    /// llama.cpp leaves out of such a model's state what a rewind would need.
+    pub fn has_sliding_window(&self) -> bool {
+        fitness::figure(self.model(), "attention.sliding_window").is_some()
+    }
+
     /// Reads `tokens` from `position` on, and gives the logits that follow them.
     pub fn decode(&mut self, tokens: &[Token], position: usize) -> Result<Vec<f32>> {
         let mut batch = LlamaBatch::new(tokens.len(), 1);
@@ -237,7 +249,7 @@ impl Local {
     }
 
     pub fn set_state(&mut self, part: Part, state: &[u8]) -> Result<()> {
-        // SAFETY: llama.cpp is given the length, and checks the contents against this model.
+        // SAFETY: llama.cpp is given the length, and checks the shapes against this model.
         let taken = self.llama.with_dependent_mut(|_, context| unsafe {
             context.state_seq_set_data_ext(state, 0, part.flags())
         });
@@ -250,8 +262,14 @@ impl Local {
     }
 }
 
-pub(super) fn load_model(path: &Path, params: &LlamaModelParams) -> Result<LlamaModel> {
-    LlamaModel::load_from_file(backend::get()?, path, params).map_err(|_| {
+pub(super) fn load_model(path: &Path, params: LlamaModelParams) -> Result<LlamaModel> {
+    // Text is cut into tokens a piece at a time, and SentencePiece would put a space before each piece.
+    let mut params = pin!(params);
+    params.as_mut().append_kv_override(
+        c"tokenizer.ggml.add_space_prefix",
+        ParamOverrideValue::Bool(false),
+    );
+    LlamaModel::load_from_file(backend::get()?, path, &params).map_err(|_| {
         anyhow!(
             "can't load the planner {}: {}",
             path.display(),
@@ -262,21 +280,11 @@ pub(super) fn load_model(path: &Path, params: &LlamaModelParams) -> Result<Llama
 
 /// llama.cpp counts the output as one more.
 fn count_layers(path: &Path) -> Result<u32> {
-    let header = load_model(path, &LlamaModelParams::default().with_vocab_only(true))?;
-    let count = || {
-        anyhow::Ok(
-            header
-                .meta_val_str(&format!(
-                    "{}.block_count",
-                    header.meta_val_str("general.architecture")?
-                ))?
-                .parse::<u16>()?,
-        )
-    };
+    let header = load_model(path, LlamaModelParams::default().with_vocab_only(true))?;
+    let count = fitness::figure(&header, "block_count").and_then(|count| u16::try_from(count).ok());
     Ok(
-        u32::from(
-            count().with_context(|| format!("{} gives no number of layers", path.display()))?,
-        ) + 1,
+        u32::from(count.with_context(|| format!("{} gives no number of layers", path.display()))?)
+            + 1,
     )
 }
 

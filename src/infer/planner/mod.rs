@@ -5,6 +5,8 @@
 
 mod backend;
 mod chat_template;
+mod fitness;
+pub mod gbnf;
 mod interrupt;
 mod local;
 mod remote;
@@ -21,6 +23,7 @@ pub use llama_cpp_2::token::LlamaToken as Token;
 
 pub use backend::{Device, devices, processor_features};
 pub use chat_template::ChatTemplate;
+pub use fitness::memory_bytes;
 pub use interrupt::{Interrupt, Interrupted};
 use local::{Local, Part};
 pub use local::{Share, cores};

@@ -249,7 +249,7 @@ fn mirror<'a>(
     )?;
     load_model(
         file.into_inner()?.path(),
-        &LlamaModelParams::default().with_vocab_only(true),
+        LlamaModelParams::default().with_vocab_only(true),
     )
 }
 

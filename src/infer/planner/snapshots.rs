@@ -17,7 +17,7 @@ const MOST_BYTES: u64 = 2 << 30;
 /// Enough to retry the last turn after resuming.
 const KEPT_BOOKMARKS: usize = 2;
 
-/// A folder of files, each a line of JSON and then the states that it gives the lengths of.
+/// A folder of files, each a line of JSON, the states that it gives the lengths of, and a CRC-32: llama.cpp takes any numbers.
 pub struct Snapshots(pub PathBuf);
 
 #[derive(Serialize, Deserialize)]
@@ -31,7 +31,7 @@ struct Header<Note> {
 impl Snapshots {
     /// Keeps the planner's state and a note under `key`, for this model alone. A server keeps its own.
     pub fn keep(&self, planner: &Planner, key: impl Hash, note: impl Serialize) -> Result<()> {
-        let Some(local) = planner.local() else {
+        let Some(local) = planner.local().filter(|local| !local.has_sliding_window()) else {
             return Ok(());
         };
         let bookmarks =
@@ -46,11 +46,21 @@ impl Snapshots {
         };
         fs::create_dir_all(&self.0)?;
         let mut draft = tempfile::NamedTempFile::new_in(&self.0)?;
-        draft.write_all((serde_json::to_string(&header)? + "\n").as_bytes())?;
-        bookmarks
-            .iter()
-            .try_for_each(|bookmark| draft.write_all(&bookmark.state))?;
-        draft.write_all(&local.state(Part::Whole))?;
+        let (header, whole, mut sum) = (
+            serde_json::to_string(&header)? + "\n",
+            local.state(Part::Whole),
+            crc32fast::Hasher::new(),
+        );
+        let states = bookmarks.iter().map(|bookmark| &*bookmark.state);
+        for part in [header.as_bytes()]
+            .into_iter()
+            .chain(states)
+            .chain([&*whole])
+        {
+            sum.update(part);
+            draft.write_all(part)?;
+        }
+        draft.write_all(&sum.finalize().to_le_bytes())?;
         draft.persist(self.path(local, key))?;
         self.prune()
     }
@@ -65,9 +75,11 @@ impl Snapshots {
         let file = File::open(self.path(planner.local()?, key)).ok()?;
         // SAFETY: the map lasts only for this call, and a snapshot is replaced whole, never written in place.
         let bytes = unsafe { memmap2::Mmap::map(&file) }.ok()?;
-        let (header, mut rest) = bytes.split_at(memchr::memchr(b'\n', &bytes)? + 1);
+        let (bytes, sum) = bytes.split_last_chunk()?;
+        let (header, mut rest) = bytes.split_at(memchr::memchr(b'\n', bytes)? + 1);
         let header: Header<Note> = serde_json::from_slice(header).ok()?;
-        let accepted = wanted(header.note)?;
+        let accepted =
+            wanted(header.note).filter(|_| crc32fast::hash(bytes).to_le_bytes() == *sum)?;
         let bookmark = |(position, length)| {
             Some(Bookmark {
                 position,

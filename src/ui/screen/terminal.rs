@@ -12,6 +12,8 @@ use rustix::termios::{OptionalActions, Termios, tcgetattr, tcsetattr};
 use signal_hook::consts::{SIGABRT, SIGBUS, SIGHUP, SIGINT, SIGQUIT, SIGTERM};
 use signal_hook::low_level;
 
+use crate::media::Clip;
+
 /// The alternate screen, bracketed paste, and mouse buttons and wheel (but not every movement).
 const ENTER: &[u8] = b"\x1b[?1049h\x1b[2J\x1b[?2004h\x1b[?1000h\x1b[?1006h";
 /// Ends any picture in mid-flight, undoes [`ENTER`], and brings back the cursor and plain text.
@@ -46,8 +48,10 @@ impl Takeover {
 
         let (report, on_panic) = (std::panic::take_hook(), before.clone());
         std::panic::set_hook(Box::new(move |panic| {
-            on_panic.restore();
-            report(panic);
+            if !Clip::is_decoding() {
+                on_panic.restore();
+                report(panic);
+            }
         }));
         for signal in [SIGABRT, SIGBUS, SIGHUP, SIGINT, SIGQUIT, SIGTERM] {
             let before = before.clone();
