@@ -2,20 +2,27 @@
 
 mod common;
 
+use std::path::Path;
+
 use common::tale::{self, DOVREK, NIM};
-use common::{Table, mangle};
+use common::{Table, mangle, tiny_klein, tiny_painter};
 use rand::Rng;
+use rand::seq::IndexedRandom;
+use rand_chacha::ChaCha8Rng;
 use serde_json::Value;
 use talewright::config::{Layers, starter_file, write_settings};
 use talewright::engine::{Command, Sheet};
 use talewright::import::read_preset;
+use talewright::infer::diffusion::{Noise, Order, Painter};
 use talewright::infer::planner::{Grammar, Planner, Share, gbnf};
+use talewright::infer::speech::{Accent, Phonemizer};
 use talewright::media::{Sides, picture_prompt, portrait_prompt};
 use talewright::narrator::CallForm;
 use talewright::story::bible::{Bible, Plan};
 use talewright::story::dice::Roll;
 use talewright::story::guards::Judge;
 use talewright::story::{Action, Calls, Manner, Step, Story, Trait, described, dialogue, prose};
+use walkdir::WalkDir;
 
 const NARRATIONS: [&str; 5] = [
     "\"Drop it,\" Captain Dovrek snarls. Nim whispers, “Don't. Mr. Wren has the key…” You decide to run, and Tobias dies.",
@@ -200,6 +207,105 @@ fn a_narration_is_judged_and_spoken_whole() {
 }
 
 #[test]
+fn any_text_and_respelling_become_sounds() {
+    let phonemizer = Phonemizer::new(Accent::American);
+    let figures = [
+        "On the 21st, at 9:05 pm in 1987, Dr. Xal'thuun paid $1,204.50 for 3/4 of 12% and -7°.",
+        "HENRY VIII's 1990s e-mail & #4",
+    ];
+    let samples = [&figures[..], &NARRATIONS].concat();
+    mangle::survey(
+        500,
+        |rng| [&samples[..], &["Nim"], &["ee-ZOHL-duh"]].map(|samples| mangle::text(samples, rng)),
+        |[text, word, respelling]| {
+            let phonemes = phonemizer
+                .phonemize(text, &[(word.clone(), respelling.clone())])
+                .unwrap();
+            assert!(
+                !phonemes.contains(|c: char| c.is_ascii_digit() || c.is_control()),
+                "{phonemes}"
+            );
+            phonemes.ends_with('.')
+        },
+    );
+}
+
+#[test]
+fn a_damaged_painter_is_refused_or_paints() {
+    let table = Table::bare();
+    let folders = ["sdxs", "klein", "quantised"].map(|name| table.path(name));
+    tiny_painter::write_painter(&folders[0]);
+    folders[1..]
+        .iter()
+        .for_each(|folder| tiny_klein::write_klein(folder));
+    tiny_klein::write_gguf(
+        &folders[2].join("transformer/klein.gguf"),
+        candle_core::quantized::GgmlDType::Q8_0,
+    );
+    let within = |folder| {
+        WalkDir::new(folder)
+            .sort_by_file_name()
+            .into_iter()
+            .map(move |entry| (folder, entry.unwrap().into_path()))
+    };
+    let files: Vec<_> = folders
+        .iter()
+        .flat_map(within)
+        .filter(|(_, file)| file.is_file())
+        .collect();
+    let damage = |rng: &mut ChaCha8Rng| {
+        let (folder, file) = files.choose(rng).unwrap();
+        let mut bytes = std::fs::read(file).unwrap();
+        if let Ok(mut config) = serde_json::from_slice(&bytes) {
+            mangle::json(&mut config, rng);
+            bytes = config.to_string().into();
+        } else {
+            // The index comes first.
+            let at = rng.random_range(0..bytes.len().min(3000));
+            bytes[at] = rng.random();
+        }
+        let whole = std::fs::read(file)
+            .and_then(|whole| std::fs::write(file, bytes).map(|()| whole))
+            .unwrap();
+        Mended {
+            folder,
+            file,
+            whole,
+        }
+    };
+    mangle::survey(60, damage, |damaged| {
+        let noise = Noise::seeded(1);
+        let order = Order {
+            width: 64,
+            height: 64,
+            ..Order::scene("a boat", &noise)
+        };
+        Painter::load(damaged.folder)
+            .and_then(|mut painter| painter.paint_order(order, &|| Ok(())))
+            .is_ok()
+    });
+}
+
+/// A damaged file, which is whole again when this is dropped.
+struct Mended<'a> {
+    folder: &'a Path,
+    file: &'a Path,
+    whole: Vec<u8>,
+}
+
+impl Drop for Mended<'_> {
+    fn drop(&mut self) {
+        std::fs::write(self.file, &self.whole).unwrap();
+    }
+}
+
+impl std::fmt::Debug for Mended<'_> {
+    fn fmt(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
+        self.file.fmt(f)
+    }
+}
+
+#[test]
 fn settings_and_presets_are_refused_or_survive_being_written() {
     let table = Table::bare();
     let (file, preset) = (table.path("talewright.toml"), table.path("preset.json"));
@@ -245,6 +351,8 @@ fn settings_and_presets_are_refused_or_survive_being_written() {
 
 #[test]
 fn a_grammar_is_refused_or_compiles() {
+    // llama.cpp prints each grammar that it refuses.
+    rustix::stdio::dup2_stderr(tempfile::tempfile().unwrap()).unwrap();
     let table = Table::with(common::tiny_planner::Family::Qwen3);
     let planner = Planner::load(
         &table.planner(),
@@ -289,17 +397,13 @@ fn a_strangers_steps_and_bible_are_refused_or_can_be_played_on() {
         .iter()
         .fold(told, |story, line| corrected(&story, line).unwrap_or(story));
     let steps: Vec<_> = story.steps().iter().map(|step| &**step).collect();
-    let saved = serde_json::json!([
-        steps,
-        Plan {
-            bible: toml::from_str::<Bible>(tale::BIBLE).unwrap(),
-            ..Plan::default()
-        }
-    ]);
-    let damage = |rng: &mut _| {
+    let mut plan = Plan::default();
+    plan.bible = toml::from_str::<Bible>(tale::BIBLE).unwrap();
+    let saved = serde_json::json!([steps, plan]);
+    let damage = |rng: &mut ChaCha8Rng| {
         let mut saved = saved.clone();
-        for _ in 0..Rng::random_range(rng, 1..8) {
-            mangle::json(&mut saved[usize::from(Rng::random_ratio(rng, 1, 4))], rng);
+        for _ in 0..rng.random_range(1..8) {
+            mangle::json(&mut saved[usize::from(rng.random_ratio(1, 4))], rng);
         }
         saved
     };

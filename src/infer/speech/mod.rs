@@ -16,7 +16,8 @@ use candle_core::Device;
 use super::resample::resample;
 use kokoro::files::{Styles, Vocabulary};
 use kokoro::{FRAME, Kokoro};
-use phonemes::{Accent, Phonemizer, espeak};
+use phonemes::espeak;
+pub use phonemes::{Accent, Phonemizer};
 use piper::Piper;
 use shelf::{Files, Shelf};
 
