@@ -18,7 +18,7 @@ use talewright::story::{Action, Edit, Manner, Record, Step, StepId, prose};
 
 fn card() -> Value {
     json!({"spec": "chara_card_v3", "name": "Stale", "data": {
-        "name": "Zoë Marsh (v2)", "nickname": "Eel", "personality": null, "first_mes": "*nods*",
+        "name": "<b>Zoë</b> Marsh (v2)", "nickname": "Eel", "personality": null, "first_mes": "*nods*",
         "description": "{{Char}} is 17 years old, with short red hair.\r\n<BOT> owes <user> {{roll:1d1+2}} coins.{{// SECRET}}",
         "scenario": "{{user}} waits at the {{random:weir,weir}}.", "system_prompt": "SECRET", "creator_notes": "SECRET", "tags": ["SECRET"],
         "character_book": {"entries": [

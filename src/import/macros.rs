@@ -33,7 +33,7 @@ impl<'a> Macros<'a> {
     /// Lines, with no blank one. The same text makes the same choices. What passes the longest text is cut off.
     pub fn expand(&self, text: &str) -> String {
         static MACRO: LazyLock<Regex> = LazyLock::new(|| {
-            Regex::new(r"(?i)\{\{([^{}]*)\}\}|<(bot|char|user|start)>")
+            Regex::new(r"(?i)\{\{([^{}]*)\}\}|<(bot|char|user|start)>|</?(?:b|i|u|em|strong|span|font)(?: [^<>]*)?>")
                 .expect("the pattern is valid")
         });
         let mut text = text.replace("\r\n", "\n").replace('\r', "\n");

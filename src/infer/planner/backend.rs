@@ -6,7 +6,7 @@ use std::sync::LazyLock;
 use anyhow::{Result, anyhow};
 use llama_cpp_2::LlamaBackendDeviceType;
 use llama_cpp_2::llama_backend::LlamaBackend;
-use llama_cpp_sys_2::{GGML_LOG_LEVEL_ERROR, ggml_log_level, llama_log_set};
+use llama_cpp_sys_2::{self as sys, GGML_LOG_LEVEL_ERROR, ggml_log_level, llama_log_set};
 use parking_lot::Mutex;
 
 /// The first line names the cause; the rest only pass it up.
@@ -17,8 +17,26 @@ static ERRORS: Mutex<Vec<String>> = Mutex::new(Vec::new());
 static BACKEND: LazyLock<llama_cpp_2::Result<LlamaBackend>> = LazyLock::new(|| {
     // SAFETY: the callback lives as long as the process, and uses no user data.
     unsafe { llama_log_set(Some(keep_errors), std::ptr::null_mut()) };
-    LlamaBackend::init()
+    LlamaBackend::init().inspect(|_| withdraw_amx())
 });
+
+/// GCC 12.2 drops the stores that configure AMX's tiles, and the first product is then an illegal instruction.
+/// No build option reaches `cargo install`, so AMX is struck from the weight layouts that the processor offers a model.
+fn withdraw_amx() {
+    // SAFETY: the function has the type that ggml declares for this name. It gives a null-ended array that lives as long as the
+    // process, and that only loading a model reads, which waits for this.
+    unsafe {
+        let device = sys::ggml_backend_dev_by_type(sys::GGML_BACKEND_DEVICE_TYPE_CPU);
+        let list = sys::ggml_backend_reg_get_proc_address(sys::ggml_backend_dev_backend_reg(device), c"ggml_backend_dev_get_extra_bufts".as_ptr());
+        let Some(list) = std::mem::transmute::<*mut c_void, sys::ggml_backend_dev_get_extra_bufts_t>(list) else { return };
+        let first = list(device);
+        let count = (0..).take_while(|at| !first.add(*at).read().is_null()).count();
+        let layouts = std::slice::from_raw_parts_mut(first, count + 1);
+        if let Some(at) = (0..count).find(|at| CStr::from_ptr(sys::ggml_backend_buft_name(layouts[*at])) == c"AMX") {
+            layouts.copy_within(at + 1.., at);
+        }
+    }
+}
 
 pub fn get() -> Result<&'static LlamaBackend> {
     BACKEND
