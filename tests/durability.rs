@@ -128,7 +128,8 @@ fn a_strangers_save_runs_none_of_its_own_sql() {
         ),
         (
             "column",
-            "ALTER TABLE campaign ADD COLUMN huge TEXT AS (printf('%.*c', 50000000, 'x'))".to_owned(),
+            "ALTER TABLE campaign ADD COLUMN huge TEXT AS (printf('%.*c', 50000000, 'x'))"
+                .to_owned(),
         ),
         (
             "trigger",

@@ -204,8 +204,17 @@ fn a_stopped_sentence_shows_as_a_draft_and_is_never_final() {
                 all(std::slice::from_ref(&events), "text"),
                 string(&turn["spoken"])
             );
-            for redraw in turn["redraws"].as_array().unwrap().iter().filter(|redraw| has_fault(redraw["text"].to_string())) {
-                assert!(!turn["responses"].to_string().contains(string(&redraw["text"])));
+            for redraw in turn["redraws"]
+                .as_array()
+                .unwrap()
+                .iter()
+                .filter(|redraw| has_fault(redraw["text"].to_string()))
+            {
+                assert!(
+                    !turn["responses"]
+                        .to_string()
+                        .contains(string(&redraw["text"]))
+                );
             }
         }
     }

@@ -249,14 +249,26 @@ fn a_campaign_of_format_2_opens_whole_and_gets_a_director() {
 fn a_campaign_of_format_3_opens_whole_with_its_plan_and_direction() {
     let table = Table::with(Family::Qwen3).set(&["director.enabled=true"]);
     table.write("saves/old.tale", include_bytes!("data/saves/format-3.tale"));
-    let (before, saves) = (table.shown("old"), talewright::campaign::Saves(table.path("saves")));
+    let (before, saves) = (
+        table.shown("old"),
+        talewright::campaign::Saves(table.path("saves")),
+    );
     let course = || {
         let campaign = saves.read(&"old".parse().unwrap()).unwrap();
         let story = campaign.story().unwrap();
         assert!(!campaign.plan(&story).unwrap().bible.beats.is_empty());
-        (story.turns_left(), story.record().course().directions[0].text.clone())
+        (
+            story.turns_left(),
+            story.record().course().directions[0].text.clone(),
+        )
     };
-    assert_eq!((before.len(), course()), (2, (Some(10), "make it rain".into())));
+    assert_eq!(
+        (before.len(), course()),
+        (2, (Some(10), "make it rain".into()))
+    );
     table.events(&["play", "old"], "I wait.\n");
-    assert_eq!((&table.shown("old")[..2], course().0), (&before[..], Some(9)));
+    assert_eq!(
+        (&table.shown("old")[..2], course().0),
+        (&before[..], Some(9))
+    );
 }

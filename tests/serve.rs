@@ -76,6 +76,8 @@ fn a_client_plays_streams_regenerates_and_gets_the_media() {
         format!("voice.model={}", common::model("piper").display()),
     ];
     let table = table.set(&models.each_ref().map(String::as_str));
+    // The tiny painter has a token for each letter.
+    table.shorten_fields();
     let served = Served::start(&table, "");
     let narrations = || {
         table

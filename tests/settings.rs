@@ -129,7 +129,7 @@ fn a_file_means_the_same_however_an_editor_saved_it() {
         .unwrap(),
         clean
     );
-    assert_holds(&read(b"# caf\xe9").unwrap_err().to_string(), &["not UTF-8"]);
+    common::assert_fails(read(b"# caf\xe9"), "not UTF-8");
 }
 
 #[test]

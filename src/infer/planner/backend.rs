@@ -27,12 +27,23 @@ fn withdraw_amx() {
     // process, and that only loading a model reads, which waits for this.
     unsafe {
         let device = sys::ggml_backend_dev_by_type(sys::GGML_BACKEND_DEVICE_TYPE_CPU);
-        let list = sys::ggml_backend_reg_get_proc_address(sys::ggml_backend_dev_backend_reg(device), c"ggml_backend_dev_get_extra_bufts".as_ptr());
-        let Some(list) = std::mem::transmute::<*mut c_void, sys::ggml_backend_dev_get_extra_bufts_t>(list) else { return };
+        let list = sys::ggml_backend_reg_get_proc_address(
+            sys::ggml_backend_dev_backend_reg(device),
+            c"ggml_backend_dev_get_extra_bufts".as_ptr(),
+        );
+        let Some(list) =
+            std::mem::transmute::<*mut c_void, sys::ggml_backend_dev_get_extra_bufts_t>(list)
+        else {
+            return;
+        };
         let first = list(device);
-        let count = (0..).take_while(|at| !first.add(*at).read().is_null()).count();
+        let count = (0..)
+            .take_while(|at| !first.add(*at).read().is_null())
+            .count();
         let layouts = std::slice::from_raw_parts_mut(first, count + 1);
-        if let Some(at) = (0..count).find(|at| CStr::from_ptr(sys::ggml_backend_buft_name(layouts[*at])) == c"AMX") {
+        if let Some(at) = (0..count)
+            .find(|at| CStr::from_ptr(sys::ggml_backend_buft_name(layouts[*at])) == c"AMX")
+        {
             layouts.copy_within(at + 1.., at);
         }
     }
