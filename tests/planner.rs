@@ -289,6 +289,19 @@ fn a_bad_model_file_is_named() {
 }
 
 #[test]
+fn a_sentencepiece_planner_reads_no_stray_space_and_others_load_in_silence() {
+    let table = Table::with(Family::Qwen3);
+    assert_eq!(
+        table.run(&["new", "test", PREMISE, "--json"], "").stderr,
+        b""
+    );
+    common::tiny_planner::write_sentencepiece(&table.planner());
+    let planner = Planner::load(&table.planner(), share(256)).unwrap();
+    let vocabulary = planner.vocabulary();
+    assert_eq!(vocabulary.decode(&vocabulary.encode("a a").unwrap()), "a a");
+}
+
+#[test]
 fn a_damaged_cache_is_read_again() {
     let table = Table::with(Family::Qwen35);
     let first =

@@ -48,6 +48,24 @@ pub fn write_random_with(path: &Path, family: Family, figures: &[(&str, u32)]) {
     model.write(path);
 }
 
+/// Knows only the letter `a`, in a SentencePiece vocabulary.
+pub fn write_sentencepiece(path: &Path) {
+    let tokens: Vec<_> = CONTROL
+        .iter()
+        .chain(&["▁", "a", "▁a", "\n"])
+        .map(|token| token.to_string())
+        .collect();
+    let mut model = Gguf::new(Family::Qwen3, &tokens, Vec::new(), 64, 1.0);
+    model
+        .metadata
+        .retain(|(key, _)| !["tokenizer.ggml.model", "tokenizer.ggml.merges"].contains(&&**key));
+    model
+        .metadata
+        .push(("tokenizer.ggml.model".into(), Value::String("llama".into())));
+    model.random("token_embd.weight", &[tokens.len(), 64], 0.0, 1.0);
+    model.write(path);
+}
+
 /// A Qwen3.5 that ends every argument as soon as its grammar allows, sets the time to dusk, and proposes no change.
 pub fn write_terse(path: &Path) {
     let (tokens, merges) = vocabulary(&["none"]);

@@ -15,7 +15,7 @@ use llama_cpp_2::model::params::LlamaModelParams;
 use llama_cpp_2::model::params::kv_overrides::ParamOverrideValue;
 use llama_cpp_sys_2::{LLAMA_FLASH_ATTN_TYPE_AUTO, LLAMA_FLASH_ATTN_TYPE_DISABLED};
 
-use super::{BATCH, Interrupt, Interrupted, Token, backend, fitness};
+use super::{BATCH, Interrupt, Interrupted, Token, Vocabulary, backend, fitness};
 use crate::infer::gpu;
 
 /// Of the GPU's memory, for the contexts and llama.cpp's buffers.
@@ -263,19 +263,33 @@ impl Local {
 }
 
 pub(super) fn load_model(path: &Path, params: LlamaModelParams) -> Result<LlamaModel> {
-    // Text is cut into tokens a piece at a time, and SentencePiece would put a space before each piece.
+    let load = |params: &LlamaModelParams| {
+        LlamaModel::load_from_file(backend::get()?, path, params).map_err(|_| {
+            anyhow!(
+                "can't load the planner {}: {}",
+                path.display(),
+                backend::take_errors()
+            )
+        })
+    };
+    let model = load(&params)?;
+    // Text becomes tokens a piece at a time, and SentencePiece puts a space before each piece.
+    let vocabulary = Vocabulary::of(&model, None);
+    if !model
+        .meta_val_str("tokenizer.ggml.model")
+        .is_ok_and(|kind| kind == "llama")
+        || vocabulary.decode(&vocabulary.encode("a")?) == "a"
+    {
+        return Ok(model);
+    }
+    drop(model);
+    // Not for every model, since llama-cpp-2 prints a line of its own here.
     let mut params = pin!(params);
     params.as_mut().append_kv_override(
         c"tokenizer.ggml.add_space_prefix",
         ParamOverrideValue::Bool(false),
     );
-    LlamaModel::load_from_file(backend::get()?, path, &params).map_err(|_| {
-        anyhow!(
-            "can't load the planner {}: {}",
-            path.display(),
-            backend::take_errors()
-        )
-    })
+    load(&params)
 }
 
 /// llama.cpp counts the output as one more.
