@@ -67,7 +67,7 @@ gpu_feature() {
     [ "$(uname -m)" = arm64 ] && echo metal || echo none
   elif nvidia-smi -L >/dev/null 2>&1 && has nvcc; then
     echo cuda
-  elif has_vulkan_card && has glslc && pkg-config --atleast-version=1.3 vulkan; then
+  elif has_vulkan_card && has glslc && pkg-config --atleast-version=1.3.272 vulkan; then
     echo vulkan
   else
     if nvidia-smi -L >/dev/null 2>&1 || has_vulkan_card; then
