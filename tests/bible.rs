@@ -4,8 +4,8 @@ mod common;
 
 use common::tale::{BIBLE, SECRET};
 use common::{assert_holds, tale};
-use rand::{Rng, SeedableRng};
-use rand_chacha::ChaCha8Rng;
+use rand::rngs::ChaCha8Rng;
+use rand::{RngExt, SeedableRng};
 use talewright::story::bible::{Act, Beat, BeatId, Bible, Lead, Plan, Task};
 use talewright::story::{Calls, Change, Edit, Length, Plot, Step, Story};
 

@@ -56,9 +56,9 @@ impl Hub {
             );
         }
         if !request[0].contains("/storage") {
-            let (hash, size) = (Sha256::digest(&self.file), self.file.len());
+            let (hash, size) = (hex::encode(Sha256::digest(&self.file)), self.file.len());
             let identity = format!(
-                "X-Repo-Commit: {COMMIT}\r\nX-Linked-Etag: \"{hash:x}\"\r\nX-Linked-Size: {size}"
+                "X-Repo-Commit: {COMMIT}\r\nX-Linked-Etag: \"{hash}\"\r\nX-Linked-Size: {size}"
             );
             return write!(
                 stream,

@@ -7,8 +7,8 @@ use std::time::Duration;
 
 use common::tiny_planner::{self, Family};
 use common::{Table, assert_holds, string};
-use rand::{Rng, SeedableRng};
-use rand_chacha::ChaCha8Rng;
+use rand::rngs::ChaCha8Rng;
+use rand::{RngExt, SeedableRng};
 use serde_json::Value;
 
 fn begun() -> Table {

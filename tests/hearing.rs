@@ -3,7 +3,7 @@
 mod common;
 
 use common::{Table, assert_holds};
-use rand::{Rng, SeedableRng};
+use rand::{RngExt, SeedableRng};
 use talewright::media::Recording;
 use talewright::story::prose;
 
@@ -36,7 +36,7 @@ fn what_is_said_is_heard_however_long() {
 
 #[test]
 fn silence_and_noise_give_no_text_and_a_bad_file_is_named() {
-    let (table, rng) = (table(), &mut rand_chacha::ChaCha8Rng::seed_from_u64(1));
+    let (table, rng) = (table(), &mut rand::rngs::ChaCha8Rng::seed_from_u64(1));
     let file = table.path("sound.wav").display().to_string();
     let hiss: Vec<f32> = (0..72_000).map(|_| rng.random_range(-0.05..0.05)).collect();
     let thump = [&[0.0; 24_000], &hiss[..12_000], &[0.0; 24_000]].concat();

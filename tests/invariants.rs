@@ -5,9 +5,9 @@ mod common;
 use std::collections::HashSet;
 
 use common::tale::{self, DOVREK, NIM, TOBIAS, calls, opening, set};
+use rand::rngs::ChaCha8Rng;
 use rand::seq::IndexedRandom;
-use rand::{Rng, SeedableRng};
-use rand_chacha::ChaCha8Rng;
+use rand::{RngExt, SeedableRng};
 use talewright::campaign::Saves;
 use talewright::story::{Calls, Change, Correction, Edit, EntryId, Kind, Shift, Step, Story};
 
@@ -152,7 +152,7 @@ fn random_step(story: &Story, id: talewright::story::StepId, rng: &mut ChaCha8Rn
         .collect();
     let reyes = DOVREK.replace("Captain Dovrek", "Reyes");
     let cast: Vec<_> = [DOVREK, NIM, TOBIAS, &reyes]
-        .choose_multiple(rng, 2)
+        .sample(rng, 2)
         .copied()
         .collect();
     let [place, within] = [(); 2].map(|()| *names[5..10].choose(rng).unwrap());

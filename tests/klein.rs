@@ -42,6 +42,15 @@ fn small<'a>(prompt: &'a str, noise: &'a Noise) -> Order<'a> {
     }
 }
 
+/// Of 255. A GPU multiplies in bf16.
+fn tolerance(placement: Placement) -> u8 {
+    if talewright::infer::gpu::PAINTS && placement != Placement::Processor {
+        12
+    } else {
+        1
+    }
+}
+
 fn paint(folder: &Path, prompt: &str) -> Result<RgbImage> {
     Painter::load(folder)?.paint_order(small(prompt, &Noise::seeded(1)), &|| Ok(()))
 }
@@ -59,12 +68,6 @@ fn pictures_and_edits_match_diffusers() -> Result<()> {
     ];
     for placement in [Placement::Processor, Placement::Whole, Placement::InTurn] {
         let mut painter = Painter::load_at(&folder, placement)?;
-        // A GPU multiplies in bf16.
-        let tolerance = if talewright::infer::gpu::PAINTS && placement != Placement::Processor {
-            12
-        } else {
-            1
-        };
         for (count, name) in ["fresh.png", "edit.png", "two_references.png"]
             .into_iter()
             .enumerate()
@@ -78,7 +81,7 @@ fn pictures_and_edits_match_diffusers() -> Result<()> {
             )?;
             let difference = largest_difference(&ours, &picture(name));
             assert!(
-                difference <= tolerance,
+                difference <= tolerance(placement),
                 "{name} is off by {difference} at {placement:?}"
             );
         }
@@ -204,7 +207,7 @@ fn real_widths_match_diffusers() -> Result<()> {
         )?;
         let difference = largest_difference(&ours, &expected[count]);
         println!("With {count} references, off by at most {difference}");
-        assert!(difference <= 1);
+        assert!(difference <= tolerance(Placement::Whole));
     }
     Ok(())
 }

@@ -4,8 +4,8 @@ use std::collections::HashMap;
 
 use candle_core::{DType, Device, Result, Tensor};
 use candle_nn::VarBuilder;
-use rand::{Rng, SeedableRng};
-use rand_chacha::ChaCha8Rng;
+use rand::rngs::ChaCha8Rng;
+use rand::{RngExt, SeedableRng};
 use talewright::infer::kernels::{
     Activation, Conv, Geometry, GroupNorm, LayerNorm, Mask, attention, join_channels, stock,
 };
@@ -71,7 +71,7 @@ fn convolutions_match_by_either_method() -> Result<()> {
             rng,
             &[outputs, shape[2], geometry.kernel[0], geometry.kernel[1]],
         );
-        let expected = stock::conv(&x, &weight, &bias, geometry)?;
+        let expected = stock::conv(&x, &stock::channels_last(&weight)?, &bias, geometry)?;
         let conv = Conv::new(&weight, Some(bias), geometry)?;
         assert_close(&conv.forward(&x)?, &expected, 1e-5);
         assert_close(&conv.tuned_for(usize::MAX).forward(&x)?, &expected, 1e-4);
@@ -84,7 +84,7 @@ fn residuals_activations_and_gates_match() -> Result<()> {
     let rng = &mut ChaCha8Rng::seed_from_u64(2);
     let (x, other) = (random(rng, &[6, 7, 16]), random(rng, &[6, 7, 70]));
     let (weight, bias) = (random(rng, &[70, 16, 3, 3]), random(rng, &[70]));
-    let sums = stock::conv(&x, &weight, &bias, Geometry::SAME)?;
+    let sums = stock::conv(&x, &stock::channels_last(&weight)?, &bias, Geometry::SAME)?;
     for activation in [
         Activation::Relu,
         Activation::Silu,

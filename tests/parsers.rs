@@ -6,9 +6,9 @@ use std::path::Path;
 
 use common::tale::{self, DOVREK, NIM};
 use common::{Table, mangle, tiny_klein, tiny_painter};
-use rand::Rng;
+use rand::RngExt;
+use rand::rngs::ChaCha8Rng;
 use rand::seq::IndexedRandom;
-use rand_chacha::ChaCha8Rng;
 use serde_json::Value;
 use talewright::config::{Layers, starter_file, write_settings};
 use talewright::engine::{Command, Sheet};

@@ -10,6 +10,14 @@ use common::{Table, assert_holds, string, tiny_painter};
 use serde_json::{Value, json};
 use talewright::export::markdown_text;
 
+fn client() -> ureq::Agent {
+    ureq::Agent::config_builder()
+        .proxy(None)
+        .http_status_as_error(false)
+        .build()
+        .into()
+}
+
 struct Served {
     child: Child,
     url: String,
@@ -36,15 +44,14 @@ impl Served {
 
     fn post(&self, body: &str, headers: &[(&str, &str)]) -> (u16, String) {
         let request = headers.iter().fold(
-            ureq::post(&format!("{}/chat/completions", self.url)),
-            |request, (name, value)| request.set(name, value),
+            client().post(format!("{}/chat/completions", self.url)),
+            |request, (name, value)| request.header(*name, *value),
         );
-        match request.send_string(body) {
-            Ok(response) | Err(ureq::Error::Status(_, response)) => {
-                (response.status(), response.into_string().unwrap())
-            }
-            Err(error) => panic!("{error}"),
-        }
+        let mut response = request.send(body).unwrap();
+        (
+            response.status().as_u16(),
+            response.body_mut().read_to_string().unwrap(),
+        )
     }
 
     fn say(&self, messages: Value) -> String {
@@ -91,9 +98,11 @@ fn a_client_plays_streams_regenerates_and_gets_the_media() {
     assert!(first.starts_with(&narrations()[1]));
     let start = |link: &str| {
         let mut bytes = [0; 4];
-        ureq::get(link.split(')').next().unwrap())
+        client()
+            .get(link.split(')').next().unwrap())
             .call()
             .unwrap()
+            .into_body()
             .into_reader()
             .read_exact(&mut bytes)
             .unwrap();

@@ -1,8 +1,8 @@
 //! The record's rules, and sentences.
 
+use rand::rngs::ChaCha8Rng;
 use rand::seq::IndexedRandom;
-use rand::{Rng, SeedableRng};
-use rand_chacha::ChaCha8Rng;
+use rand::{RngExt, SeedableRng};
 use talewright::media::picture_prompt;
 use talewright::story::prose::sentences;
 use talewright::story::{Calls, Change, EntryId, Kind, Objection, Record, Ruling};

@@ -27,7 +27,7 @@ impl Machine {
             .filter(|device| device.is_gpu);
         Ok(Self {
             cores: planner::cores(),
-            memory_gib: planner::memory_bytes().div_ceil(GIB),
+            memory_gib: planner::memory_bytes()?.div_ceil(GIB),
             gpu_memory_gib: gpus.map(|gpu| gpu.memory_bytes.div_ceil(GIB)).max(),
             gpu_paints: gpu::PAINTS,
         })

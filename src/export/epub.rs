@@ -61,10 +61,10 @@ pub fn write(book: &Book, file: &Path, watch: &mut Watch) -> Result<()> {
         "book/front.xhtml",
         render("page", json!({"front": front, "chapters": chapters}))?.as_bytes(),
     )?;
-    let id = format!(
-        "{:x}",
-        Sha256::digest(format!("{} {}", book.story.seed, front.premise))
-    );
+    let id = hex::encode(Sha256::digest(format!(
+        "{} {}",
+        book.story.seed, front.premise
+    )));
     let modified = humantime::format_rfc3339_seconds(SystemTime::now()).to_string();
     add("book/package.opf", render("package", json!({"front": front, "id": id, "modified": modified, "chapters": chapters, "pictures": pictures}))?.as_bytes())?;
     Ok(zip.finish()?.flush()?)

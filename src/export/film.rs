@@ -43,11 +43,11 @@ pub fn write(book: &Book, mixdown: Mixdown, scratch: &Path, watch: &mut Watch) -
                 .picture(page)?
                 .map_or(camera, |picture| Camera::on(&picture));
             let cuts = cuts(slot).map(|time| (time.as_secs_f64() * FRAMES_A_SECOND) as usize);
-            for (shot, span) in cuts.windows(2).enumerate() {
-                for frame in span[0]..span[1] {
+            for (shot, &[start, end]) in cuts.array_windows().enumerate() {
+                for frame in start..end {
                     let light = (frame - cuts[0]).min(cuts[3] - 1 - frame) as f64
                         / (FADE_SECONDS * FRAMES_A_SECOND);
-                    let progress = (frame - span[0]) as f64 / (span[1] - span[0]) as f64;
+                    let progress = (frame - start) as f64 / (end - start) as f64;
                     pipe.write_all(&camera.frame(
                         shot,
                         progress,

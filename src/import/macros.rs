@@ -3,8 +3,8 @@
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::sync::LazyLock;
 
-use rand::{Rng, SeedableRng};
-use rand_chacha::ChaCha8Rng;
+use rand::rngs::ChaCha8Rng;
+use rand::{RngExt, SeedableRng};
 use regex::{Captures, Regex};
 use unicode_normalization::UnicodeNormalization;
 
@@ -113,6 +113,5 @@ fn roll(dice: &str, rng: &mut ChaCha8Rng) -> Option<i64> {
 }
 
 fn shorten(text: &mut String) {
-    let end = (0..=text.len().min(LONGEST_TEXT_BYTES)).rfind(|end| text.is_char_boundary(*end));
-    text.truncate(end.unwrap_or(0));
+    text.truncate(text.floor_char_boundary(LONGEST_TEXT_BYTES));
 }

@@ -2,18 +2,22 @@
 
 use std::path::Path;
 
-use anyhow::{Context, Result, anyhow};
+use anyhow::Result;
 use candle_core::{Device, Tensor};
 use candle_transformers::models::bert::{BertEncoder, BertModel, Config};
-use tokenizers::{Tokenizer, TruncationParams};
+use tokenizers::{EncodeOptions, Tokenizer, TruncationParams};
 
 use super::checkpoint::read_model;
+use super::tokenizer;
 
 /// What all-MiniLM-L6-v2 was trained on. The rest of a longer text is left out.
 const MOST_TOKENS: usize = 128;
 
 /// The last layers blur each word into its sentence, so words are taken from under them.
 const UPPER_LAYERS: usize = 3;
+
+/// Begins each piece of a word but its first.
+const CONTINUATION: &str = "##";
 
 pub struct Embedder {
     tokenizer: Tokenizer,
@@ -24,27 +28,14 @@ pub struct Embedder {
 /// Vectors of length 1, so that the dot product of two is their cosine.
 pub struct Meaning {
     pub whole: Vec<f32>,
-    /// Each word or punctuation mark, as it is used here.
+    /// Each word or punctuation mark, in lower case and without accents, as it is used here.
     pub words: Vec<(String, Vec<f32>)>,
 }
 
 impl Embedder {
     /// Loads `config.json`, `tokenizer.json` and `model.safetensors` from `folder`.
     pub fn load(folder: &Path) -> Result<Self> {
-        let file = folder.join("tokenizer.json");
-        let tokenizer = Tokenizer::from_file(&file).and_then(|mut tokenizer| {
-            let truncation = TruncationParams {
-                max_length: MOST_TOKENS,
-                ..TruncationParams::default()
-            };
-            tokenizer
-                .with_padding(None)
-                .with_truncation(Some(truncation))?;
-            Ok(tokenizer)
-        });
-        let tokenizer = tokenizer
-            .map_err(|error| anyhow!(error))
-            .with_context(|| format!("cannot read {}", file.display()))?;
+        let tokenizer = tokenizer::read(&folder.join("tokenizer.json"))?;
         read_model(
             folder,
             "model.safetensors",
@@ -73,27 +64,33 @@ impl Embedder {
     }
 
     pub fn embed(&self, text: &str) -> Result<Meaning> {
-        let encoding = self
-            .tokenizer
-            .encode(text, true)
-            .map_err(|error| anyhow!(error))?;
-        let ids = Tensor::new(encoding.get_ids(), &Device::Cpu)?.unsqueeze(0)?;
+        let options = EncodeOptions::default()
+            .without_padding()
+            .with_truncation(TruncationParams::new(MOST_TOKENS));
+        let ids = tokenizer::ids(&self.tokenizer, text, &options)?;
+        let pieces: Vec<_> = ids
+            .iter()
+            .map(|id| self.tokenizer.id_to_token(*id).unwrap_or_default())
+            .collect();
+        let ids = Tensor::new(ids, &Device::Cpu)?.unsqueeze(0)?;
         // [1, tokens, channels]
         let states = self.lower.forward(&ids, &ids.zeros_like()?, None)?;
         let unmasked = Tensor::new(0f32, &Device::Cpu)?;
-        let word = |index| {
-            let (first, end) = encoding.word_to_tokens(index, 0)?;
-            let (from, to) = encoding.word_to_chars(index, 0)?;
-            let spelling = text.get(from..to)?.to_owned();
-            Some(
-                states
-                    .narrow(1, first, end - first)
-                    .and_then(|tokens| Ok((spelling, pool(&tokens)?))),
-            )
-        };
+        // The first piece and the last frame the text.
+        let inner = pieces
+            .get(1..pieces.len().saturating_sub(1))
+            .unwrap_or_default();
+        let (mut words, mut first) = (Vec::new(), 1);
+        for word in inner.chunk_by(|_, next| next.starts_with(CONTINUATION)) {
+            words.push((
+                word.concat().replace(CONTINUATION, ""),
+                pool(&states.narrow(1, first, word.len())?)?,
+            ));
+            first += word.len();
+        }
         Ok(Meaning {
             whole: pool(&self.upper.forward(&states, &unmasked)?)?,
-            words: (0..).map_while(word).collect::<Result<_, _>>()?,
+            words,
         })
     }
 }

@@ -16,7 +16,7 @@ use crate::infer::hearing::{SAMPLE_RATE, Transcriber};
 use crate::story::{Record, prose};
 
 /// Then the microphone closes by itself.
-const LONGEST_ACTION: Duration = Duration::from_secs(60);
+const LONGEST_ACTION: Duration = Duration::from_mins(1);
 const LONGEST_FILE_MINUTES: u64 = 10;
 const MOST_OVERRUNS: usize = 20;
 const MOST_HINTS: usize = 16;

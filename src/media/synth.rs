@@ -6,8 +6,8 @@ use fundsp::prelude32::{
     AudioUnit, Wave, bandpass, bandpass_hz, brown, dc, highpass_hz, lfo, lowpass, lowpass_hz,
     noise, pink, saw, spline_noise,
 };
-use rand::{Rng, SeedableRng};
-use rand_chacha::ChaCha8Rng;
+use rand::rngs::ChaCha8Rng;
+use rand::{RngExt, SeedableRng};
 
 use super::Clip;
 

@@ -103,9 +103,7 @@ fn has_word(text: &str, key: &str) -> bool {
     let is_whole = |(at, _): (usize, &str)| {
         let after = &text[at + key.len()..];
         let opens = !(key.starts_with(joins) && text[..at].ends_with(joins));
-        opens
-            && !(key.ends_with(joins)
-                && after.strip_prefix('s').unwrap_or(after).starts_with(joins))
+        opens && !(key.ends_with(joins) && after.trim_prefix('s').starts_with(joins))
     };
     !key.is_empty() && text.contains(key) && text.match_indices(key).any(is_whole)
 }

@@ -148,7 +148,7 @@ impl Pen<'_> {
         let (field, before, from) = (self.field, self.written.len(), self.joint.len());
         let admits = |text: &str| {
             admits(text)
-                && !field.avoided.iter().any(|stale| text.contains(stale))
+                && !field.avoided.iter().any(|stale| holds(text, stale))
                 && field.find_closer(text, from).is_none_or(|(at, _)| {
                     text.get(before..at).is_some() && (field.may_close)(&text[..at])
                 })
@@ -229,6 +229,18 @@ impl Pen<'_> {
     }
 }
 
+/// Only the first letter's case counts: kept from "Marr", a small planner writes "MarR".
+fn holds(text: &str, stale: &str) -> bool {
+    let is_at = |(at, _)| {
+        text.get(at..at + stale.len())
+            .is_some_and(|found: &str| found.eq_ignore_ascii_case(stale))
+    };
+    stale
+        .chars()
+        .next()
+        .is_some_and(|first| text.match_indices(first).any(is_at))
+}
+
 /// A GBNF expression for any one of `texts`, whatever they hold.
 pub fn one_of(texts: &[impl AsRef<str>]) -> String {
     texts
@@ -245,4 +257,16 @@ fn literal(text: &str) -> String {
             .map(|c| format!("\\U{:08X}", u32::from(c)))
             .collect::<String>()
     )
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn capitals_inside_a_name_dont_disguise_it() {
+        let texts = ["Old MarR", "Marr", "marred", "Mar", "Maé"];
+        assert_eq!(
+            texts.map(|text| super::holds(text, "Marr")),
+            [true, true, false, false, false]
+        );
+    }
 }

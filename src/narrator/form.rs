@@ -144,7 +144,7 @@ impl CallForm {
         let bodies: Vec<_> = response
             .trim()
             .split_inclusive(CLOSER)
-            .map(|call| call.trim().strip_prefix(OPENER)?.strip_suffix(CLOSER))
+            .map(|call| call.trim().strip_circumfix(OPENER, CLOSER))
             .collect();
         let [Some(speak), Some(paint)] = bodies[..] else {
             bail!("it isn't exactly two tool calls")
@@ -191,13 +191,11 @@ impl CallForm {
 fn xml_arguments(tool: &str, body: &str) -> Option<Map<String, Value>> {
     let parameters = body
         .trim()
-        .strip_prefix(&format!("<function={tool}>"))?
-        .strip_suffix("</function>")?;
+        .strip_circumfix(&format!("<function={tool}>"), "</function>")?;
     let argument = |parameter: &str| {
         let (key, value) = parameter
             .trim()
-            .strip_prefix("<parameter=")?
-            .strip_suffix("</parameter>")?
+            .strip_circumfix("<parameter=", "</parameter>")?
             .split_once('>')?;
         Some((key.to_owned(), value.into()))
     };

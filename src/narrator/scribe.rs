@@ -105,7 +105,7 @@ impl<'a, 'l> Desk<'a, 'l> {
             seed,
             message,
         );
-        let key = format!("{:x}", Sha256::digest(format!("{request:?}")));
+        let key = hex::encode(Sha256::digest(format!("{request:?}")));
         let stored = self.drafts.and_then(|drafts| drafts.get(&key));
         let is_new = stored.is_none();
         if is_new && self.scribe.in_hand.key != key {

@@ -112,7 +112,7 @@ impl Stale {
             .flat_map(|book| &book.guest)
             .flat_map(|guest| guest.name.split(' '));
         let guests = guests.filter(|word| word.len() > 1 && word.starts_with(char::is_uppercase));
-        let phrases = phrases.chain(guests.map(|name| ("player", name.to_owned())));
+        let phrases = phrases.chain(guests.map(|name| ("player", own_start(name, &story.premise))));
         let starts = names
             .iter()
             .map(|name| name.chars().take(NAME_START).collect::<String>());
@@ -189,6 +189,17 @@ impl Stale {
     }
 }
 
+/// The fewest first letters of `name` that begin nothing else in the premise, which may name the player.
+/// Kept only from the whole of a guest's name, a small planner gives the player a misspelling of it.
+fn own_start(name: &str, premise: &str) -> String {
+    let others = premise.replace(name, "");
+    let mut starts = name.char_indices().skip(1).map(|(end, _)| &name[..end]);
+    starts
+        .find(|start| !others.contains(start))
+        .unwrap_or(name)
+        .to_owned()
+}
+
 /// The first words of `phrase`, by which a copy of it is known.
 pub fn opening(phrase: &str) -> String {
     let words = phrase.split(',').take(1).flat_map(|part| part.split(' '));
@@ -197,7 +208,16 @@ pub fn opening(phrase: &str) -> String {
 
 #[cfg(test)]
 mod tests {
-    use super::Stale;
+    use super::{Stale, own_start};
+
+    #[test]
+    fn a_guests_initial_is_left_to_a_player_who_has_it() {
+        let premises = ["I rob Hypatia.", "I am Hector.", "I am Hylas."];
+        assert_eq!(
+            premises.map(|premise| own_start("Hypatia", premise)),
+            ["H", "Hy", "Hyp"]
+        );
+    }
 
     #[test]
     fn the_player_takes_no_name_that_is_someone_elses() {

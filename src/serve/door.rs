@@ -76,10 +76,7 @@ impl Door {
             .filter(|(_, port)| port.parse::<u16>().is_ok())
             .map_or(host, |(name, _)| name);
         let is_reachable = |ip: IpAddr| ip.is_loopback() || !self.address.ip().is_loopback();
-        let bare = name
-            .strip_prefix('[')
-            .and_then(|rest| rest.strip_suffix(']'))
-            .unwrap_or(name);
+        let bare = name.strip_circumfix('[', ']').unwrap_or(name);
         bare.parse().is_ok_and(is_reachable)
             || self
                 .names

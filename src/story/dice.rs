@@ -3,8 +3,8 @@
 use std::fmt;
 use std::sync::LazyLock;
 
-use rand::{Rng, SeedableRng};
-use rand_chacha::ChaCha8Rng;
+use rand::rngs::ChaCha8Rng;
+use rand::{RngExt, SeedableRng};
 use regex::Regex;
 use serde::{Deserialize, Serialize};
 

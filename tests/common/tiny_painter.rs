@@ -7,8 +7,8 @@ use std::fs;
 use std::path::Path;
 
 use candle_core::{Device, Tensor};
-use rand::{RngCore, SeedableRng};
-use rand_chacha::ChaCha8Rng;
+use rand::rngs::ChaCha8Rng;
+use rand::{Rng, SeedableRng};
 use serde_json::{Value, json};
 
 /// The width of the text encoder and of the classifier.

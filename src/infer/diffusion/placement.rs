@@ -52,7 +52,11 @@ impl Placement {
         match self {
             Self::Processor => Ok(Device::Cpu),
             _ if metal_is_available() => Device::new_metal(0),
-            _ => Device::cuda_if_available(0),
+            _ => {
+                // TF32, as in PyTorch's convolutions: the precision of f16 with the range of f32, on the matrix units.
+                candle_core::cuda::set_gemm_reduced_precision_f32(true);
+                Device::cuda_if_available(0)
+            }
         }
     }
 }

@@ -10,9 +10,10 @@ use std::path::Path;
 use anyhow::{Context, Result, anyhow};
 use candle_core::Device;
 use serde::Deserialize;
-use tokenizers::Tokenizer;
+use tokenizers::{DecodeOptions, Tokenizer};
 
 use super::checkpoint::{read_json, read_model};
+use super::tokenizer;
 use mel::{Mel, WINDOW_SAMPLES};
 use whisper::Whisper;
 
@@ -43,11 +44,7 @@ pub struct Transcriber {
 impl Transcriber {
     /// Loads a folder in transformers' layout.
     pub fn load(folder: &Path) -> Result<Self> {
-        let file = folder.join("tokenizer.json");
-        let tokenizer = Tokenizer::from_file(&file).map_err(|error| anyhow!(error));
-        let mut tokenizer = tokenizer.with_context(|| format!("cannot read {}", file.display()))?;
-        // A name in the hints stays text, whatever it spells.
-        tokenizer.set_encode_special_tokens(true);
+        let tokenizer = tokenizer::read(&folder.join("tokenizer.json"))?;
         Ok(Self {
             mel: read_json(&folder.join("preprocessor_config.json"))?,
             generation: read_json(&folder.join("generation_config.json"))?,
@@ -63,9 +60,10 @@ impl Transcriber {
             let window;
             (window, samples) = samples.split_at(first_cut(samples));
             if may_be_speech(window) {
-                let text = self
-                    .tokenizer
-                    .decode(&rayon::scope(|_| self.decode(window, hints))?, true);
+                let text = self.tokenizer.decode(
+                    &rayon::scope(|_| self.decode(window, hints))?,
+                    &DecodeOptions::default(),
+                );
                 heard.push(text.map_err(|error| anyhow!(error))?.trim().to_owned());
             }
         }
@@ -124,12 +122,15 @@ impl Transcriber {
     fn prompt(&self, hints: &[String]) -> Result<Vec<u32>> {
         let mut prompt = Vec::new();
         if !hints.is_empty() {
-            let names = self
-                .tokenizer
-                .encode(format!(" {}.", hints.join(", ")), false)
-                .map_err(|error| anyhow!(error))?;
+            // A name stays text, whatever it spells.
+            let as_text = tokenizer::bare().with_encode_special_tokens(true);
+            let names = tokenizer::ids(
+                &self.tokenizer,
+                &format!(" {}.", hints.join(", ")),
+                &as_text,
+            )?;
             prompt.push(self.special("startofprev")?);
-            prompt.extend(names.get_ids().iter().take(MOST_HINT_TOKENS));
+            prompt.extend(names.iter().take(MOST_HINT_TOKENS));
         }
         let task = ["en", "transcribe"]
             .into_iter()

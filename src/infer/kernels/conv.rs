@@ -71,7 +71,6 @@ pub struct Conv {
 
 enum Weights {
     Taps(Packed),
-
     Stock(Tensor),
 }
 
@@ -100,7 +99,7 @@ impl Conv {
                 Packed::new(taps, inputs, outputs, value)
             })?)
         } else {
-            Weights::Stock(weight.clone())
+            Weights::Stock(stock::channels_last(weight)?)
         };
         Ok(Self {
             weights,

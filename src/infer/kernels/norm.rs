@@ -4,7 +4,7 @@ use candle_core::{D, Device, Result, Tensor, bail};
 use candle_nn::VarBuilder;
 use rayon::prelude::*;
 
-use super::buffer::{LINE, fill_rows, vectorized, with_values};
+use super::buffer::{fill_rows, vectorized, with_values};
 use super::{Activation, stock};
 
 /// Normalises the last axis.
@@ -178,15 +178,10 @@ fn map_rows(x: &Tensor, width: usize, map: impl Fn(&[f32], &mut [f32]) + Sync) -
     Tensor::from_vec(mapped, x.shape(), &Device::Cpu)
 }
 
-/// The sum of `term(x)`. The compiler may not reorder a float sum, so the lanes are spelled out.
+/// The sum of `term(x)`, in whatever order vectorises.
 #[inline(always)]
 fn sum(values: &[f32], term: impl Fn(f32) -> f32) -> f32 {
-    let (lines, rest) = values.as_chunks::<LINE>();
-    let mut lanes = [0.0; LINE];
-    for line in lines {
-        for (lane, &x) in lanes.iter_mut().zip(line) {
-            *lane += term(x);
-        }
-    }
-    lanes.into_iter().chain(rest.iter().map(|&x| term(x))).sum()
+    values
+        .iter()
+        .fold(0.0, |sum, &x| sum.algebraic_add(term(x)))
 }

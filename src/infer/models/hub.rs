@@ -8,10 +8,15 @@ use std::io::{self, Read, Seek, Write};
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
+use digest_io::IoWrapper;
 use sha2::{Digest, Sha256};
+use ureq::config::RedirectAuthHeaders;
+use ureq::http::{Request, Response, request};
+use url::Url;
 
 use super::catalog::stays_inside;
 use super::{Model, typed_path};
+use crate::infer::http;
 
 /// Holds the header of a GGUF with a 250,000-token vocabulary about three times over.
 const HEADER_BYTES: u64 = 32 << 20;
@@ -66,7 +71,7 @@ type Result<T> = std::result::Result<T, PullError>;
 /// A file as the hub describes it.
 struct Remote<'a> {
     name: &'a str,
-    url: String,
+    url: Url,
     commit: String,
     etag: String,
     size: u64,
@@ -96,7 +101,6 @@ impl Hub {
                 .unwrap_or_else(|| home.join("hub")),
             token: token
                 .map(|token| token.trim().to_owned())
-                // ureq would quote a header that it refuses.
                 .filter(|token| {
                     !token.is_empty() && token.bytes().all(|byte| byte.is_ascii_graphic())
                 })
@@ -104,7 +108,8 @@ impl Hub {
             // Left to itself, ureq would prefer ALL_PROXY, which is often SOCKS.
             proxy: var("https_proxy")
                 .or_else(|| var("HTTPS_PROXY"))
-                .and_then(|url| ureq::Proxy::new(url).ok()),
+                .and_then(|url| ureq::Proxy::new(&url).ok())
+                .or_else(ureq::Proxy::try_from_env),
             offline: is_on("HF_HUB_OFFLINE"),
             timeout: Duration::from_secs(
                 var("HF_HUB_DOWNLOAD_TIMEOUT")
@@ -201,48 +206,59 @@ impl Hub {
             .join(format!("models--{}", model.repo.replace('/', "--")))
     }
 
-    fn request(&self, method: &str, url: &str, redirects: u32) -> ureq::Request {
-        let agent = ureq::builder()
-            .try_proxy_from_env(true)
-            .redirects(redirects)
-            .redirect_auth_headers(ureq::RedirectAuthHeaders::SameHost)
-            .timeout_connect(self.timeout)
-            .timeout_read(self.timeout)
-            .user_agent(concat!("talewright/", env!("CARGO_PKG_VERSION")));
-        let agent = self
-            .proxy
-            .iter()
-            .cloned()
-            .fold(agent, ureq::AgentBuilder::proxy);
-        agent
+    fn agent(&self, redirects: usize) -> ureq::Agent {
+        http::config()
+            .proxy(self.proxy.clone())
+            .max_redirects(redirects as u32)
+            .redirect_auth_headers(RedirectAuthHeaders::SameHost)
+            .timeout_connect(Some(self.timeout))
+            .timeout_per_read(Some(self.timeout))
+            .accept_encoding("identity")
             .build()
-            .request(method, url)
-            .set("Accept-Encoding", "identity")
+            .into()
     }
 
     /// The token goes to the endpoint alone, and ureq drops it when a redirect leaves that host.
-    fn send(&self, request: &ureq::Request, file: &str) -> Result<ureq::Response> {
-        let mut token = self
-            .token
-            .as_ref()
-            .filter(|_| request.url().starts_with(&format!("{}/", self.endpoint)));
+    fn send(
+        &self,
+        request: request::Builder,
+        redirects: usize,
+        file: &str,
+    ) -> Result<Response<ureq::Body>> {
+        let request = request.body(()).map_err(network)?;
+        let is_ours = request
+            .uri()
+            .to_string()
+            .starts_with(&format!("{}/", self.endpoint));
+        let mut token = self.token.as_ref().filter(|_| is_ours);
         let mut pauses = PAUSES_SECONDS.into_iter();
         loop {
-            let signed = token.iter().fold(request.clone(), |request, token| {
-                request.set("Authorization", &format!("Bearer {token}"))
-            });
-            match (signed.call(), pauses.next()) {
+            let mut signed = request.clone();
+            if let Some(token) = token {
+                signed.headers_mut().insert(
+                    "Authorization",
+                    format!("Bearer {token}").parse().map_err(network)?,
+                );
+            }
+            let response = self.agent(redirects).run(signed).map_err(network)?;
+            match (response.status().as_u16(), pauses.next()) {
                 // A token that has expired is refused even for a public file.
-                (Err(ureq::Error::Status(401, _)), _) if token.is_some() => token = None,
-                (Err(ureq::Error::Status(429 | 500..=504, busy)), Some(pause)) => {
-                    let asked = busy
-                        .header("Retry-After")
-                        .and_then(|seconds| seconds.parse().ok());
+                (401, _) if token.is_some() => token = None,
+                (429 | 500..=504, Some(pause)) => {
+                    let asked =
+                        header(&response, "Retry-After").and_then(|seconds| seconds.parse().ok());
                     std::thread::sleep(Duration::from_secs(
                         asked.unwrap_or(pause).min(LONGEST_PAUSE_SECONDS),
                     ));
                 }
-                (outcome, _) => return outcome.map_err(|error| failure(error, file)),
+                (status @ (401 | 403 | 404 | 410 | 451), _) => {
+                    return Err(PullError::Refused {
+                        file: file.to_owned(),
+                        status,
+                    });
+                }
+                (status @ 400.., _) => return Err(network(format!("HTTP {status} for {file}"))),
+                _ => return Ok(response),
             }
         }
     }
@@ -253,25 +269,22 @@ impl Hub {
             return Err(PullError::Offline);
         }
         let url = format!("{}/{}/resolve/{revision}/{name}", self.endpoint, model.repo);
-        let (file, mut request) = (
+        let (url, file) = (
+            Url::parse(&url).map_err(network)?,
             format!("{}/{name}", model.repo),
-            self.request("HEAD", &url, 0),
         );
-        let mut response = self.send(&request, &file)?;
+        let head = |url: &Url| self.send(Request::head(url.as_str()), 0, &file);
+        let (mut response, mut asked) = (head(&url)?, url.clone());
         for _ in 0..MOST_REDIRECTS {
-            let next = response
-                .header("Location")
-                .filter(|_| !response.has("X-Linked-Size"));
-            let Some(next) =
-                next.and_then(|next| request.request_url().ok()?.as_url().join(next).ok())
-            else {
+            let next = header(&response, "Location")
+                .filter(|_| header(&response, "X-Linked-Size").is_none());
+            let Some(Ok(next)) = next.map(|next| asked.join(next)) else {
                 break;
             };
-            request = self.request("HEAD", next.as_str(), 0);
-            response = self.send(&request, &file)?;
+            (response, asked) = (head(&next)?, next);
         }
         let header = |names: &[&str]| {
-            let value = names.iter().find_map(|name| response.header(name));
+            let value = names.iter().find_map(|name| header(&response, name));
             let value =
                 value.map(|value| value.trim_start_matches("W/").trim_matches('"').to_owned());
             value.filter(|value| stays_inside(value)).ok_or_else(|| {
@@ -370,9 +383,9 @@ impl Hub {
         range: std::ops::Range<u64>,
         watch: &mut dyn FnMut(u64),
     ) -> Result<()> {
-        let request = self.request("GET", &remote.url, MOST_REDIRECTS as u32);
-        let request = request.set("Range", &format!("bytes={}-{}", range.start, range.end - 1));
-        let response = self.send(&request, remote.name)?;
+        let request = Request::get(remote.url.as_str())
+            .header("Range", format!("bytes={}-{}", range.start, range.end - 1));
+        let response = self.send(request, MOST_REDIRECTS, remote.name)?;
         // A server may ignore the range, and send the file from its start.
         let mut done = if response.status() == 206 {
             range.start
@@ -380,13 +393,11 @@ impl Hub {
             0
         };
         file.set_len(done)?;
-        let mut body = response.into_reader().take(range.end - done);
+        let mut body = response.into_body().into_reader().take(range.end - done);
         let mut buffer = vec![0; 1 << 18];
         loop {
             watch(done);
-            let count = body
-                .read(&mut buffer)
-                .map_err(|error| PullError::Network(error.to_string()))?;
+            let count = body.read(&mut buffer).map_err(network)?;
             if count == 0 {
                 return Ok(());
             }
@@ -396,14 +407,12 @@ impl Hub {
     }
 }
 
-fn failure(error: ureq::Error, file: &str) -> PullError {
-    match error {
-        ureq::Error::Status(status @ (401 | 403 | 404 | 410 | 451), _) => PullError::Refused {
-            file: file.to_owned(),
-            status,
-        },
-        error => PullError::Network(error.to_string()),
-    }
+fn network(error: impl ToString) -> PullError {
+    PullError::Network(error.to_string())
+}
+
+fn header<'a>(response: &'a Response<ureq::Body>, name: &str) -> Option<&'a str> {
+    response.headers().get(name)?.to_str().ok()
 }
 
 fn missing_tensor(file: &mut File, needed: &[String]) -> io::Result<Option<String>> {
@@ -418,11 +427,11 @@ fn missing_tensor(file: &mut File, needed: &[String]) -> io::Result<Option<Strin
 
 /// A large file's tag is its SHA-256. A small one's is a git hash, and only its size is checked.
 fn is_intact(file: &mut File, remote: &Remote) -> io::Result<bool> {
-    let mut hash = Sha256::new();
+    let mut hash = IoWrapper(Sha256::new());
     file.rewind()?;
     let size = io::copy(file, &mut hash)?;
     Ok(size == remote.size
-        && (remote.etag.len() != 64 || format!("{:x}", hash.finalize()) == remote.etag))
+        && (remote.etag.len() != 64 || hex::encode(hash.0.finalize()) == remote.etag))
 }
 
 pub(super) fn link(target: &Path, pointer: &Path) -> io::Result<()> {

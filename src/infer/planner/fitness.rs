@@ -11,13 +11,13 @@ use sysinfo::{MemoryRefreshKind, RefreshKind, System};
 const DIFFUSERS: [&str; 4] = ["dream", "llada", "llada-moe", "rnd1"];
 
 /// This machine's, or its container's.
-pub fn memory_bytes() -> u64 {
+pub fn memory_bytes() -> Result<u64> {
     let system = System::new_with_specifics(
         RefreshKind::nothing().with_memory(MemoryRefreshKind::nothing().with_ram()),
-    );
-    system
+    )?;
+    Ok(system
         .cgroup_limits()
-        .map_or(system.total_memory(), |limits| limits.total_memory)
+        .map_or(system.total_memory(), |limits| limits.total_memory))
 }
 
 fn architecture(model: &LlamaModel) -> String {
@@ -56,7 +56,7 @@ pub fn check_room(model: &LlamaModel, context: u32) -> Result<()> {
         .unwrap_or(model.n_embd() as u64 / figure(model, "attention.head_count").unwrap_or(1));
     // Keys and values in f16, for the story's context and its successor.
     let token_bytes = 8 * attending * head * figure(model, "attention.head_count_kv").unwrap_or(0);
-    let memory = memory_bytes();
+    let memory = memory_bytes()?;
     let room = memory - model.size().min(memory / 2);
     ensure!(
         token_bytes * u64::from(context) <= room,

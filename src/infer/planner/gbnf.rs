@@ -57,7 +57,7 @@ pub fn check(gbnf: &str) -> Result<()> {
 }
 
 fn bounds(piece: &str) -> Option<(u64, u64)> {
-    let inside = piece.strip_prefix('{')?.strip_suffix('}')?;
+    let inside = piece.strip_circumfix('{', '}')?;
     let (least, most) = inside.split_once(',').unwrap_or((inside, inside));
     Some((
         least.trim().parse().ok()?,

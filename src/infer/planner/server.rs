@@ -1,7 +1,6 @@
 //! A llama.cpp `llama-server`, which reads tokens and scores the next. It never samples for us:
 //! its API can't resume a grammar, which a guard's redraw needs.
 
-use std::io::Read;
 use std::sync::mpsc::{RecvTimeoutError, channel};
 use std::time::Duration;
 
@@ -9,8 +8,10 @@ use anyhow::{Context, Result, anyhow, bail, ensure};
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
+use ureq::RequestBuilder;
 
 use super::Token;
+use crate::infer::http;
 
 /// The scores of 250,000 tokens take about 25 MB.
 const LARGEST_ANSWER_BYTES: u64 = 256 << 20;
@@ -85,7 +86,6 @@ impl Server {
             .ok()
             .map(|key| key.trim().to_owned())
             .filter(|key| !key.is_empty());
-        // ureq would quote a header that it refuses.
         ensure!(
             key.iter()
                 .flat_map(|key| key.chars())
@@ -93,12 +93,12 @@ impl Server {
             "{} must be ASCII, with no spaces",
             Self::KEY_VARIABLE
         );
-        // A redirect would take the story somewhere that the player didn't name.
-        let agent = ureq::builder()
-            .redirects(0)
-            .timeout_connect(CONNECT_TIMEOUT);
         Ok(Self {
-            agent: agent.build(),
+            // A redirect or a proxy would take the story somewhere that the player didn't name.
+            agent: http::config()
+                .timeout_connect(Some(CONNECT_TIMEOUT))
+                .build()
+                .into(),
             timeout,
             url: url.trim_end_matches('/').trim_end_matches("/v1").to_owned(),
             key,
@@ -190,43 +190,41 @@ impl Server {
         })
     }
 
+    fn sign<Body>(&self, request: RequestBuilder<Body>, timeout: Duration) -> RequestBuilder<Body> {
+        let request = request.config().timeout_global(Some(timeout)).build();
+        match &self.key {
+            Some(key) => request.header("Authorization", format!("Bearer {key}")),
+            None => request,
+        }
+    }
+
     fn exchange(&self, path: &str, body: Option<String>) -> Result<Vec<u8>> {
-        let send = || {
-            let mut request = self.agent.request(
-                if body.is_some() { "POST" } else { "GET" },
-                &format!("{}{path}", self.url),
-            );
-            request = request.timeout(if path == "/completion" {
-                self.timeout
-            } else {
-                self.timeout.min(QUICK_TIMEOUT)
-            });
-            if let Some(key) = &self.key {
-                request = request.set("Authorization", &format!("Bearer {key}"));
-            }
-            let sent = match &body {
-                Some(body) => request
-                    .set("Content-Type", "application/json")
-                    .send_string(body),
-                None => request.call(),
-            };
-            ureq::OrAnyStatus::or_any_status(sent).map_err(Box::new)
+        let timeout = if path == "/completion" {
+            self.timeout
+        } else {
+            self.timeout.min(QUICK_TIMEOUT)
+        };
+        let url = format!("{}{path}", self.url);
+        let send = || match &body {
+            Some(body) => self
+                .sign(self.agent.post(&url), timeout)
+                .content_type("application/json")
+                .send(body),
+            None => self.sign(self.agent.get(&url), timeout).call(),
         };
         // The server closes an idle connection, and may do so just as it is used. No request here changes anything.
-        let sent = send().or_else(|error| {
-            if error.kind() == ureq::ErrorKind::Io && !is_timeout(&*error) {
-                send()
-            } else {
-                Err(error)
-            }
-        });
-        let response = sent.map_err(|error| lost(&*error))?;
-        let (status, mut bytes) = (response.status(), Vec::new());
-        response
-            .into_reader()
-            .take(LARGEST_ANSWER_BYTES)
-            .read_to_end(&mut bytes)
-            .map_err(|error| lost(&error))?;
+        let sent = match send() {
+            Err(ureq::Error::Io(_)) => send(),
+            sent => sent,
+        };
+        let mut response = sent.map_err(lost)?;
+        let status = response.status().as_u16();
+        let bytes = response
+            .body_mut()
+            .with_config()
+            .limit(LARGEST_ANSWER_BYTES)
+            .read_to_vec()
+            .map_err(lost)?;
         match status {
             200 => Ok(bytes),
             401 | 403 => bail!(
@@ -250,25 +248,11 @@ fn ids(tokens: &[Token]) -> Vec<i32> {
     tokens.iter().map(|token| token.0).collect()
 }
 
-fn causes<'a>(
-    error: &'a (dyn std::error::Error + 'static),
-) -> impl Iterator<Item = &'a (dyn std::error::Error + 'static)> {
-    std::iter::successors(Some(error), |error| error.source())
-}
-
-fn is_timeout(error: &(dyn std::error::Error + 'static)) -> bool {
-    causes(error)
-        .filter_map(|cause| cause.downcast_ref::<std::io::Error>())
-        .any(|cause| cause.kind() == std::io::ErrorKind::TimedOut)
-}
-
-fn lost(error: &(dyn std::error::Error + 'static)) -> anyhow::Error {
-    if is_timeout(error) {
-        anyhow!("didn't answer in time; check that it is reachable, or raise planner.timeout")
-    } else {
-        anyhow!(
-            "gave no whole answer ({}); check that llama-server is running",
-            causes(error).last().unwrap_or(error)
-        )
+fn lost(error: ureq::Error) -> anyhow::Error {
+    match error {
+        ureq::Error::Timeout(_) => {
+            anyhow!("didn't answer in time; check that it is reachable, or raise planner.timeout")
+        }
+        error => anyhow!("gave no whole answer ({error}); check that llama-server is running"),
     }
 }

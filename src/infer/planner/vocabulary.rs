@@ -31,7 +31,7 @@ impl<'a> Vocabulary<'a> {
 
     pub fn decode(&self, tokens: &[Token]) -> String {
         let bytes: Vec<u8> = tokens.iter().flat_map(|token| self.piece(*token)).collect();
-        String::from_utf8_lossy(&bytes).into_owned()
+        String::from_utf8_lossy_owned(bytes)
     }
 
     pub fn tokens(&self) -> impl Iterator<Item = Token> + use<> {

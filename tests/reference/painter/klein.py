@@ -30,6 +30,7 @@ from transformers import PreTrainedTokenizerFast, Qwen3Config, Qwen3ForCausalLM
 
 PROMPT = "A smuggler lifts the lantern, in 42 shards: café 灯"
 PARTS = ("text_encoder", "transformer", "vae")
+STEPS = {"num_inference_steps": 4, "guidance_scale": 1.0}
 
 torch.set_grad_enabled(False)
 
@@ -46,16 +47,33 @@ def read_configs(folder: Path) -> dict[str, dict]:
     return {part: json.loads((folder / part / "config.json").read_text()) for part in PARTS}
 
 
-def paint(parts: dict[str, torch.nn.Module], model: Path, template: Path, out: Path, width: int, height: int) -> None:
+def weights_file(part: str) -> str:
+    return "model.safetensors" if part == "text_encoder" else "diffusion_pytorch_model.safetensors"
+
+
+def load(parts: dict[str, torch.nn.Module], model: Path) -> None:
+    for name, part in parts.items():
+        tensors = {key: value for file in (model / name).glob("*.safetensors") for key, value in load_file(file).items()}
+        missing, unexpected = part.load_state_dict(tensors, strict=False)
+        assert set(missing) <= {"lm_head.weight", "bn.num_batches_tracked"} and not unexpected, (missing, unexpected)
+
+
+def assemble(parts: dict[str, torch.nn.Module], model: Path, template: Path) -> Flux2KleinPipeline:
     tokenizer = PreTrainedTokenizerFast(tokenizer_file=str(model / "tokenizer/tokenizer.json"), pad_token="<|endoftext|>")
     tokenizer.chat_template = template.read_text()
     scheduler = FlowMatchEulerDiscreteScheduler(shift=3.0, use_dynamic_shifting=True)
     pipeline = Flux2KleinPipeline(scheduler=scheduler, tokenizer=tokenizer, is_distilled=True, **parts)
+    pipeline.set_progress_bar_config(disable=True)
+    return pipeline
+
+
+def paint(parts: dict[str, torch.nn.Module], model: Path, template: Path, out: Path, width: int, height: int) -> None:
+    pipeline = assemble(parts, model, template)
     shape = (1, parts["transformer"].config.in_channels, height // 16, width // 16)
     noise = torch.randn(shape, generator=torch.manual_seed(1))
     out.mkdir(exist_ok=True)
     save_file({"noise": noise}, out / "noise.safetensors")
-    options = {"latents": noise, "width": width, "height": height, "num_inference_steps": 4, "guidance_scale": 1.0}
+    options = {"latents": noise, "width": width, "height": height} | STEPS
     options["prompt_embeds"] = pipeline.encode_prompt(PROMPT)[0]
     fresh = pipeline(**options).images[0]
     fresh.save(out / "fresh.png")
@@ -67,10 +85,7 @@ def paint(parts: dict[str, torch.nn.Module], model: Path, template: Path, out: P
 
 def tiny(args: argparse.Namespace) -> None:
     parts = build(read_configs(args.model))
-    for name, part in parts.items():
-        tensors = {key: value for file in (args.model / name).glob("*.safetensors") for key, value in load_file(file).items()}
-        missing, unexpected = part.load_state_dict(tensors, strict=False)
-        assert set(missing) <= {"lm_head.weight", "bn.num_batches_tracked"} and not unexpected, (missing, unexpected)
+    load(parts, args.model)
     stored = {tensor.name: torch.tensor(tensor.data) for tensor in GGUFReader(args.model.with_suffix(".gguf")).tensors}
     converted, expected = convert_flux2_transformer_checkpoint_to_diffusers(stored), parts["transformer"].state_dict()
     assert converted.keys() == expected.keys() and all(converted[key].equal(expected[key]) for key in expected)
@@ -99,8 +114,7 @@ def wide(args: argparse.Namespace) -> None:
         part.bfloat16()
         (args.folder / name).mkdir(parents=True, exist_ok=True)
         (args.folder / name / "config.json").write_text(json.dumps(configs[name]))
-        file = "model.safetensors" if name == "text_encoder" else "diffusion_pytorch_model.safetensors"
-        save_file({key: value.clone() for key, value in part.state_dict().items()}, args.folder / name / file)
+        save_file({key: value.clone() for key, value in part.state_dict().items()}, args.folder / name / weights_file(name))
         part.float()
     # The round trip through bf16 must not touch the rotary frequencies, which no file holds.
     encoder.rotary_emb = type(encoder.rotary_emb)(encoder.config)

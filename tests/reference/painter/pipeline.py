@@ -36,10 +36,10 @@ def load_painter(folder: Path) -> StableDiffusionPipeline:
 def paint(pipeline: StableDiffusionPipeline, chunks: list[str]) -> Image.Image:
     """The prompt comes already cut, so that Talewright's choice of cuts is checked and not copied."""
     assert all(len(pipeline.tokenizer(chunk).input_ids) <= 77 for chunk in chunks), "a chunk is too long"
-    encoded = [pipeline.encode_prompt(chunk, "cpu", 1, False)[0] for chunk in chunks]
+    encoded = [pipeline.encode_prompt(chunk, pipeline.device, 1, False)[0] for chunk in chunks]
     return pipeline(
         prompt_embeds=torch.cat(encoded, dim=1),
-        latents=load_file(NOISE)["noise"],
+        latents=load_file(NOISE)["noise"].to(pipeline.dtype),
         width=512,
         height=256,
         num_inference_steps=1,

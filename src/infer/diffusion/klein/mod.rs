@@ -18,6 +18,7 @@ use image::RgbImage;
 use super::placement::{Placement, Sizes};
 use super::{Order, Watch};
 use crate::infer::checkpoint::{read_json, read_model};
+use crate::infer::tokenizer;
 use store::Store;
 use text::TextEncoder;
 use transformer::{Position, Transformer};
@@ -86,7 +87,7 @@ impl Klein {
         let text_encoder = TextEncoder::load(
             read_json(&part.join("config.json"))?,
             &store,
-            text::tokenizer(folder)?,
+            tokenizer::read(&folder.join("tokenizer/tokenizer.json"))?,
         )
         .with_context(|| misfit(&part))?;
         let part = folder.join("transformer");
@@ -125,15 +126,15 @@ impl Klein {
             .iter()
             .map(|picture| picture.flatten_to(1))
             .collect::<Result<Vec<_>, _>>()?;
-        for step in sigmas(height * width).windows(2) {
+        for &[sigma, next] in sigmas(height * width).array_windows() {
             let flow = self.transformer.forward(
                 &Tensor::cat(&tokens, 0)?,
                 &text,
-                step[0],
+                sigma,
                 &rotation,
                 watch,
             )?;
-            tokens[0] = (&tokens[0] + flow.narrow(0, 0, height * width)? * (step[1] - step[0]))?;
+            tokens[0] = (&tokens[0] + flow.narrow(0, 0, height * width)? * (next - sigma))?;
         }
         let colours = self
             .vae

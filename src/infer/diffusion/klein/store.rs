@@ -24,7 +24,7 @@ pub struct Store {
     untaken: RefCell<BTreeMap<String, Stored>>,
     taken_bytes: RefCell<u64>,
     pub device: Device,
-    /// Of the matrix products. All else is `f32`.
+    /// Of the matrix products.
     dtype: DType,
     keeps: bool,
 }
@@ -160,6 +160,13 @@ impl Store {
 impl Linear {
     /// `[rows, inputs]` to `[rows, outputs]`.
     pub fn forward(&self, x: &Tensor) -> Result<Tensor> {
+        Ok(self.in_parts(x, &[self.stored.shape[0]])?[0].to_dtype(DType::F32)?)
+    }
+
+    /// The outputs in runs of these widths, left in the products' precision. Each has a product
+    /// of its own, since candle is several times slower on a GPU over a slice of one.
+    pub fn in_parts(&self, x: &Tensor, widths: &[usize]) -> Result<Vec<Tensor>> {
+        let runs = (0..widths.len()).map(|part| (widths[..part].iter().sum(), widths[part]));
         let weight = match &self.kept {
             Some(kept) => kept.clone(),
             None => self.stored.load(self.dtype, x.device())?,
@@ -171,14 +178,21 @@ impl Linear {
             }
             // There, candle expands a weight on the processor.
             if let Loaded::Quantised(blocks) = weight {
-                return Ok(x.contiguous()?.apply(&QMatMul::from_arc(blocks)?)?);
+                let all = x
+                    .to_dtype(DType::F32)?
+                    .contiguous()?
+                    .apply(&QMatMul::from_arc(blocks)?)?;
+                return runs
+                    .map(|(start, width)| Ok(all.narrow(1, start, width)?.contiguous()?))
+                    .collect();
             }
         }
-        let product = x
-            .to_dtype(self.dtype)?
-            .contiguous()?
-            .matmul(&weight.expanded(self.dtype)?.t()?)?;
-        Ok(product.to_dtype(DType::F32)?)
+        let (x, weight) = (
+            x.to_dtype(self.dtype)?.contiguous()?,
+            weight.expanded(self.dtype)?,
+        );
+        runs.map(|(start, width)| Ok(x.matmul(&weight.narrow(0, start, width)?.t()?)?))
+            .collect()
     }
 }
 

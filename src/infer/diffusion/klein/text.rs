@@ -1,7 +1,5 @@
 //! Qwen3 as klein's text encoder. candle's own gives no hidden states, and must be in memory whole.
 
-use std::path::Path;
-
 use anyhow::{Result, anyhow, ensure};
 use candle_core::{Device, Tensor};
 use candle_nn::ops::rms_norm;
@@ -10,8 +8,10 @@ use serde::Deserialize;
 use tokenizers::Tokenizer;
 
 use super::store::{Linear, Store, Table};
+use super::transformer::{speeds, waves};
 use crate::infer::diffusion::Watch;
 use crate::infer::kernels::{Mask, attention};
+use crate::infer::tokenizer;
 
 /// The transformer sees this many, padding and all.
 const TOKENS: usize = 512;
@@ -74,17 +74,6 @@ struct Layer {
     down_proj: Linear,
 }
 
-pub fn tokenizer(folder: &Path) -> Result<Tokenizer> {
-    let file = folder.join("tokenizer/tokenizer.json");
-    let mut tokenizer = Tokenizer::from_file(&file)
-        .map_err(|error| anyhow!("cannot read {}: {error}", file.display()))?;
-    tokenizer
-        .with_padding(None)
-        .with_truncation(None)
-        .map_err(anyhow::Error::from_boxed)?;
-    Ok(tokenizer)
-}
-
 impl TextEncoder {
     pub fn load(config: Config, store: &Store, tokenizer: Tokenizer) -> Result<Self> {
         let (heads, shared) = (config.num_attention_heads, config.num_key_value_heads);
@@ -122,20 +111,10 @@ impl TextEncoder {
                 .token_to_id(PADDING)
                 .ok_or_else(|| anyhow!("the tokenizer has no {PADDING}"))?,
         );
-        let half = self.config.head_dim / 2;
-        let angle = |index: usize| {
-            (index / half) as f64
-                / self
-                    .config
-                    .rope
-                    .theta()
-                    .powf((index % half) as f64 / half as f64)
-        };
-        let rotation = super::transformer::waves(
-            &(0..TOKENS * half).map(angle).collect::<Vec<_>>(),
-            TOKENS,
-            &self.device,
-        )?;
+        let speeds = speeds(self.config.rope.theta(), self.config.head_dim);
+        let angles =
+            (0..TOKENS).flat_map(|place| speeds.iter().map(move |speed| place as f64 * speed));
+        let rotation = waves(&angles.collect::<Vec<_>>(), TOKENS, &self.device)?;
         let (mut x, mut taps) = (self.embed_tokens.rows(&ids, &self.device)?, Vec::new());
         for (layer, done) in self.layers.iter().zip(1..) {
             watch()?;
@@ -157,16 +136,13 @@ impl TextEncoder {
         let chat = format!(
             "<|im_start|>user\n{prompt}<|im_end|>\n<|im_start|>assistant\n<think>\n\n</think>\n\n"
         );
-        let encoding = self
-            .tokenizer
-            .encode(chat, false)
-            .map_err(anyhow::Error::from_boxed)?;
+        let ids = tokenizer::ids(&self.tokenizer, &chat, &tokenizer::bare())?;
         ensure!(
-            encoding.len() <= TOKENS,
+            ids.len() <= TOKENS,
             "the prompt is {} tokens long, and the limit is {TOKENS}",
-            encoding.len()
+            ids.len()
         );
-        Ok(encoding.get_ids().to_vec())
+        Ok(ids)
     }
 }
 

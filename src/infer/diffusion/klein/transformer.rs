@@ -13,7 +13,7 @@ use crate::infer::kernels::{LayerNorm, Mask, attention};
 
 /// Which picture, the row, the column, and the place in the prompt.
 pub type Position = [usize; 4];
-/// Cosines and sines, each `[tokens, head / 2]`.
+/// Cosines and sines, each `[tokens, pairs of channels]`.
 type Rotation = [Tensor; 2];
 
 const TIMESTEPS: f64 = 1000.0;
@@ -155,15 +155,15 @@ impl Transformer {
             rope_theta,
             ..
         } = self.config;
+        let speeds = axes_dims_rope.map(|size| speeds(rope_theta, size));
         let angles = positions
             .iter()
-            .flat_map(|position| position.iter().zip(axes_dims_rope))
-            .flat_map(|(place, size)| {
-                (0..size / 2).map(move |pair| {
-                    *place as f64 / rope_theta.powf(2.0 * pair as f64 / size as f64)
-                })
-            });
-        waves(&angles.collect::<Vec<_>>(), positions.len(), device)
+            .flat_map(|position| position.iter().zip(&speeds))
+            .flat_map(|(place, speeds)| speeds.iter().map(|speed| *place as f64 * speed));
+        let [cos, sin] = waves(&angles.collect::<Vec<_>>(), positions.len(), device)?;
+        // With a copy for each head, a token turns as it lies, and needs no transposing.
+        let spread = |wave: Tensor| wave.repeat((1, self.config.num_attention_heads));
+        Ok([spread(cos)?, spread(sin)?])
     }
 
     /// `patches` is `[patches, channels]`, and so is the result. `sigma` is the share of noise in them.
@@ -279,11 +279,10 @@ fn forward_double(
             x,
             &stream.to_out.forward(&mixed.narrow(0, start, x.dim(0)?)?)?,
         )?;
-        let hidden = swiglu(
-            &stream
-                .linear_in
-                .forward(&modulations[1].norm.forward(&x)?)?,
-        )?;
+        let halves = stream
+            .linear_in
+            .in_parts(&modulations[1].norm.forward(&x)?, &[config.wide(); 2])?;
+        let hidden = swiglu(&halves)?;
         modulations[1].add(&x, &stream.linear_out.forward(&hidden)?)
     };
     Ok([after(0, 0)?, after(1, sides[0].dim(0)?)?])
@@ -312,18 +311,20 @@ impl Single {
         rotation: &Rotation,
         config: &Config,
     ) -> Result<Tensor> {
-        let (all, width) = (
-            self.to_qkv_mlp_proj.forward(&modulation.norm.forward(x)?)?,
-            config.width(),
-        );
-        let part = |index| all.narrow(1, index * width, width)?.contiguous();
+        let (width, wide) = (config.width(), config.wide());
+        let parts = self.to_qkv_mlp_proj.in_parts(
+            &modulation.norm.forward(x)?,
+            &[width, width, width, wide, wide],
+        )?;
+        let part = |index: usize| parts[index].to_dtype(DType::F32);
         let mixed = attend(
             normalised([part(0)?, part(1)?, part(2)?], &self.norms, config)?,
             rotation,
             config,
         )?;
-        let hidden = swiglu(&all.narrow(1, 3 * width, 2 * config.wide())?)?;
-        modulation.add(x, &self.to_out.forward(&Tensor::cat(&[mixed, hidden], 1)?)?)
+        let hidden = swiglu(&parts[3..])?;
+        let both = Tensor::cat(&[mixed.to_dtype(hidden.dtype())?, hidden], 1)?;
+        modulation.add(x, &self.to_out.forward(&both)?)
     }
 }
 
@@ -341,11 +342,7 @@ fn normalised([q, k, v]: [Tensor; 3], norms: &[Tensor; 2], config: &Config) -> R
 
 fn attend([q, k, v]: [Tensor; 3], [cos, sin]: &Rotation, config: &Config) -> Result<Tensor> {
     // [1, tokens, width]
-    let turned = |x: Tensor| {
-        rope_i(&x.unsqueeze(0)?.transpose(1, 2)?.contiguous()?, cos, sin)?
-            .transpose(1, 2)?
-            .flatten_from(2)
-    };
+    let turned = |x: Tensor| rope_i(&x.reshape((1, 1, (), config.width()))?, cos, sin)?.squeeze(0);
     Ok(attention(
         &turned(q)?,
         &turned(k)?,
@@ -356,9 +353,15 @@ fn attend([q, k, v]: [Tensor; 3], [cos, sin]: &Rotation, config: &Config) -> Res
     .squeeze(0)?)
 }
 
-fn swiglu(x: &Tensor) -> Result<Tensor> {
-    let halves = x.chunk(2, 1)?;
+fn swiglu(halves: &[Tensor]) -> Result<Tensor> {
     Ok((halves[0].silu()? * &halves[1])?)
+}
+
+/// Radians for each step in position, of each pair among `channels`.
+pub fn speeds(theta: f64, channels: usize) -> Vec<f64> {
+    (0..channels / 2)
+        .map(|pair| theta.powf(-2.0 * pair as f64 / channels as f64))
+        .collect()
 }
 
 pub fn waves(angles: &[f64], tokens: usize, device: &Device) -> Result<Rotation> {

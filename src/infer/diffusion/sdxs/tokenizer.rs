@@ -2,19 +2,15 @@
 //!
 //! No special token is registered with it, so `<|endoftext|>` in a prompt is ordinary text.
 
+use std::collections::HashMap;
 use std::path::Path;
 
 use anyhow::{Context, Error, Result, bail, ensure};
-use serde_json::Value;
-use tokenizers::SplitDelimiterBehavior;
-use tokenizers::models::bpe::{BPE, Merges, Vocab};
-use tokenizers::normalizers::{self, Lowercase, NFC};
-use tokenizers::pre_tokenizers::byte_level::ByteLevel;
-use tokenizers::pre_tokenizers::sequence::Sequence;
-use tokenizers::pre_tokenizers::split::{Split, SplitPattern};
+use serde_json::{Value, json};
 
 use super::chunks::{self, CHUNK_TOKENS, Ending};
 use crate::infer::checkpoint::read_json;
+use crate::infer::tokenizer;
 
 /// Every chunk costs a pass of CLIP. Real prompts take four at most.
 const MAX_TOKENS: usize = 16 * CHUNK_TOKENS;
@@ -28,6 +24,9 @@ const WORDS: &str = r"'s|'t|'re|'ve|'m|'ll|'d|\p{L}+|\p{N}|[^\s\p{L}\p{N}]+";
 
 /// The start token, up to 75 of the prompt's, the end token, and padding.
 pub type Chunk = [u32; CHUNK_TOKENS + 2];
+
+type Vocab = HashMap<String, u32>;
+type Merges = Vec<(String, String)>;
 
 pub struct Tokenizer {
     /// One more than the largest id.
@@ -71,23 +70,17 @@ impl Tokenizer {
             prompt.len() <= MAX_BYTES,
             too_long(prompt.len(), MAX_BYTES, "bytes")
         );
-        let encoding = self
-            .words
-            .encode(prompt, false)
-            .map_err(Error::from_boxed)?;
+        let ids = tokenizer::ids(&self.words, prompt, &tokenizer::bare())?;
         ensure!(
-            encoding.len() <= MAX_TOKENS,
-            too_long(encoding.len(), MAX_TOKENS, "tokens")
+            ids.len() <= MAX_TOKENS,
+            too_long(ids.len(), MAX_TOKENS, "tokens")
         );
-        let endings: Vec<_> = encoding
-            .get_tokens()
+        let endings: Vec<_> = ids
             .iter()
-            .map(|token| ending(token))
+            .map(|id| ending(&self.words.id_to_token(*id).unwrap_or_default()))
             .collect();
         let chunks = chunks::split(&endings).into_iter();
-        Ok(chunks
-            .map(|range| self.frame(&encoding.get_ids()[range]))
-            .collect())
+        Ok(chunks.map(|range| self.frame(&ids[range])).collect())
     }
 
     fn frame(&self, ids: &[u32]) -> Chunk {
@@ -136,22 +129,15 @@ fn read_merges(file: &Path, vocab: &Vocab) -> Result<Merges> {
 }
 
 fn assemble(vocab: Vocab, merges: Merges) -> tokenizers::Result<tokenizers::Tokenizer> {
-    let bpe = BPE::builder()
-        .vocab_and_merges(vocab, merges)
-        .end_of_word_suffix(END_OF_WORD.into());
-    let mut tokenizer = tokenizers::Tokenizer::new(bpe.build()?);
     // Inverted: the matches are kept, and the spaces between them are removed.
-    let words = Split::new(
-        SplitPattern::Regex(WORDS.into()),
-        SplitDelimiterBehavior::Removed,
-        true,
-    )?;
-    let bytes = ByteLevel::new(false, false, false);
-    tokenizer
-        .with_normalizer(Some(normalizers::Sequence::new(vec![
-            NFC.into(),
-            Lowercase.into(),
-        ])))?
-        .with_pre_tokenizer(Some(Sequence::new(vec![words.into(), bytes.into()])));
-    Ok(tokenizer)
+    let words = json!({"type": "Split", "pattern": {"Regex": WORDS}, "behavior": "Removed", "invert": true});
+    let bytes = json!({"type": "ByteLevel", "add_prefix_space": false, "use_regex": false});
+    let file = json!({
+        "version": "1.0",
+        "added_tokens": [],
+        "normalizer": {"type": "Sequence", "normalizers": [{"type": "NFC"}, {"type": "Lowercase"}]},
+        "pre_tokenizer": {"type": "Sequence", "pretokenizers": [words, bytes]},
+        "model": {"type": "BPE", "vocab": vocab, "merges": merges, "end_of_word_suffix": END_OF_WORD},
+    });
+    tokenizers::from_str(&file.to_string())
 }

@@ -1,7 +1,7 @@
 use std::sync::LazyLock;
 
-use rand::{Rng, SeedableRng, seq::IndexedRandom};
-use rand_chacha::ChaCha8Rng;
+use rand::rngs::ChaCha8Rng;
+use rand::{RngExt, SeedableRng, seq::IndexedRandom};
 
 use super::*;
 
