@@ -179,7 +179,9 @@ fn hertz(speech: &Recording) -> f32 {
     };
     let loud = speech
         .0
-        .chunks_exact(1200)
+        .as_chunks::<1200>()
+        .0
+        .iter()
         .filter(|frame| product(frame, 0) > 2.0);
     let mut periods: Vec<_> = loud
         .map(|frame| {

@@ -67,7 +67,7 @@ impl Hub {
         }
         let (start, last) = request
             .iter()
-            .find_map(|line| line.strip_prefix("Range: bytes=")?.split_once('-'))
+            .find_map(|line| line.strip_prefix("range: bytes=")?.split_once('-'))
             .unwrap();
         let (start, end) = (start.parse().unwrap(), last.parse::<usize>().unwrap() + 1);
         self.ranges.push(start);

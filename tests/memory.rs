@@ -129,6 +129,8 @@ fn a_fact_that_has_left_the_context_is_recalled_within_the_budget_and_only_once(
                 .collect::<String>()
         ),
     );
+    // So that the context isn't replaced again within these two turns.
+    let table = table.set(&["planner.context=20000"]);
     let events = table.events(
         &["play", "long"],
         format!("/inspect all\n{action}\n/inspect all\n{action}\n"),

@@ -95,7 +95,8 @@ fn narrator(table: &Table) -> Narrator {
 #[test]
 fn after_an_undo_or_a_retry_a_hybrid_model_reads_only_that_turn_and_equals_a_fresh_replay() {
     // A path in this variable checks another model, such as one with Qwen's own vocabulary.
-    let table = Table::with(Family::Qwen35);
+    // Five turns must fit, however long they come out.
+    let table = Table::with(Family::Qwen35).set(&["planner.context=30000"]);
     if let Some(model) = std::env::var_os("TALEWRIGHT_TEST_HYBRID") {
         std::fs::copy(model, table.planner()).unwrap();
     }

@@ -96,7 +96,12 @@ impl Story {
     /// The turns of each whole chapter.
     pub fn chapters(&self) -> Vec<Vec<&Turn>> {
         let turns: Vec<_> = self.turns().collect();
-        turns.chunks_exact(CHAPTER_TURNS).map(Vec::from).collect()
+        turns
+            .as_chunks::<CHAPTER_TURNS>()
+            .0
+            .iter()
+            .map(Vec::from)
+            .collect()
     }
 
     /// The epilogue included. `None` for an endless story.

@@ -169,7 +169,12 @@ fn first_cut(samples: &[f32]) -> usize {
 
 /// Speech has a tenth of a second over -60 dB, and 6 dB over its quiet parts. Whisper finds words even in silence or a hum.
 fn may_be_speech(samples: &[f32]) -> bool {
-    let mut powers: Vec<_> = samples.chunks_exact(FRAME).map(power).collect();
+    let mut powers: Vec<_> = samples
+        .as_chunks::<FRAME>()
+        .0
+        .iter()
+        .map(|frame| power(frame))
+        .collect();
     powers.sort_by(f32::total_cmp);
     powers
         .iter()

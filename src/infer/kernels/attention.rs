@@ -104,7 +104,7 @@ impl Head {
                 };
                 self.values.multiply(0, panel, &weights, sums);
                 let columns = self.values.columns_of(panel);
-                for (query, mixed) in (first..).zip(mixed.chunks_exact(PANEL)) {
+                for (query, mixed) in (first..).zip(mixed.as_chunks::<PANEL>().0) {
                     let at = self.start + query * self.channels + columns.start;
                     // SAFETY: each query of each head belongs to one task.
                     unsafe { output.write(at, &mixed[..columns.len()]) }

@@ -36,7 +36,7 @@ pub fn convolve(input: &Input, taps: &Packed, finish: &Finish) {
                 vectorized(
                     #[inline(always)]
                     || {
-                        for (pixel, sums) in pixels.zip(sums.chunks_exact_mut(PANEL)) {
+                        for (pixel, sums) in pixels.zip(sums.as_chunks_mut::<PANEL>().0) {
                             // SAFETY: each pair of block and panel belongs to one task.
                             unsafe {
                                 finish.write(pixel, channels.start, &mut sums[..channels.len()])

@@ -120,7 +120,7 @@ impl Band<'_> {
             for (tile, products) in self
                 .tiles
                 .clone()
-                .zip(products.chunks_exact_mut(POINTS * PANEL))
+                .zip(products.as_chunks_mut::<{ POINTS * PANEL }>().0)
             {
                 Arch::new().dispatch(FinishTile {
                     products,
