@@ -250,7 +250,7 @@ fn voices_are_saved_changed_and_undone() {
     table.write("saves/old.tale", include_bytes!("data/saves/format-1.tale"));
     let osric =
         || table.events(&["show", "old"], "")[0]["record"]["characters"][1]["voice"].clone();
-    let events = table.events(&["play", "old"], "/voice Osric: nobody\n/voice Osric: en_US-john-medium -2\n/pronounce Osric: OZ-rik\n/sound bed: disco\n/sound bed: rain\n/voice\n/sound\n");
+    let events = table.events(&["play", "old"], "/voice Osric: nobody\n/voice Osric: bm_george\n/voice Osric: en_US-john-medium -2\n/pronounce Osric: OZ-rik\n/sound bed: disco\n/sound bed: rain\n/voice\n/sound\n");
     assert_holds(&messages(&events, "error"), &["\"nobody\"", "\"disco\""]);
     assert_holds(
         &serde_json::to_string(&events).unwrap(),
@@ -258,6 +258,8 @@ fn voices_are_saved_changed_and_undone() {
     );
     assert_eq!(osric(), "en_US-john-medium -2");
     table.events(&["play", "old"], "/undo\n/undo\n/undo\n");
+    assert_eq!(osric(), "bm_george");
+    table.events(&["play", "old"], "/undo\n");
     assert!(osric().is_null());
 
     let turn = &of_kind(&table.begin("new", ""), "turn")[0];

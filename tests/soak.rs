@@ -12,7 +12,7 @@ use serde_json::Value;
 
 const TURNS: usize = 1000;
 /// The story and its memories stay in memory.
-const MOST_KB_A_TURN: usize = 40;
+const MOST_KB_A_TURN: usize = 20;
 
 #[derive(Clone, Copy, Debug)]
 struct Held {
@@ -69,6 +69,12 @@ fn a_thousand_turns_leak_nothing() {
         table.set(&[&format!("{key}={}", folder.display())])
     });
     table.shorten_fields();
+    // Each turn keeps a response that lists the whole record, and a random planner would find a new place every time.
+    let rules = std::fs::read_to_string(table.path("grammars/picture.gbnf")).unwrap();
+    table.write(
+        "grammars/picture.gbnf",
+        rules.replace(r#""the "? proper"#, r#"[A-Z] "ay""#),
+    );
     let mut game = table
         .command(&["new", "long", common::PREMISE, "--seed", "1", "--json"])
         .spawn()
@@ -96,12 +102,27 @@ fn a_thousand_turns_leak_nothing() {
     drop(input);
     assert!(lines.all(|line| line.is_ok()) && game.wait().unwrap().success());
     let save = rusqlite::Connection::open(table.path("saves/long.tale")).unwrap();
-    let whole = "SELECT count(*) FROM media WHERE kind IN ('picture', 'speech')";
+    let count = |query: &str| {
+        save.query_row(query, [], |row| row.get::<_, i64>(0))
+            .unwrap()
+    };
     assert_eq!(
-        save.query_row(whole, [], |row| row.get(0)),
-        Ok(2 * (TURNS as i64 + 1))
+        count("SELECT count(*) FROM media WHERE kind = 'picture'"),
+        TURNS as i64 + 1
     );
+    // A narration of marks alone has no speech.
+    let unspoken =
+        "SELECT count(*) FROM steps WHERE body ->> '$.turn.calls.text' GLOB '*[A-Za-z0-9]*'
+        AND id NOT IN (SELECT step FROM media WHERE kind = 'speech')";
+    assert_eq!(count(unspoken), 0);
     let [early, late] = [&samples[100..200], &samples[TURNS - 100..]].map(Held::least);
     assert!(late.threads <= early.threads && late.files <= early.files);
-    assert!(late.memory_kb < early.memory_kb + MOST_KB_A_TURN * (TURNS - 200));
+    // The median, since some things load once, whenever they are first needed.
+    let hundreds: Vec<_> = samples.chunks(100).map(Held::least).collect();
+    let mut growths: Vec<_> = hundreds
+        .array_windows()
+        .map(|[before, after]| after.memory_kb.saturating_sub(before.memory_kb))
+        .collect();
+    growths.sort();
+    assert!(growths[growths.len() / 2] < 100 * MOST_KB_A_TURN);
 }

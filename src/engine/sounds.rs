@@ -2,6 +2,7 @@
 
 use super::studio::Studio;
 use super::{Row, Sheet};
+use crate::infer::speech::can_play;
 use crate::story::sound::{Layer, Sounding};
 use crate::story::{Change, NONE, Record, Refusal};
 
@@ -47,12 +48,21 @@ pub fn layers(record: &Record, studio: &Studio) -> Sheet {
 }
 
 pub fn check(change: &Change, studio: &Studio) -> Result<(), Refusal> {
-    let (wanted, available) = match (change.sounding(), change.starts()) {
-        (Some(Sounding::Voice { part, .. }), _) => (part.voices.clone(), studio.voices().to_vec()),
-        (_, Some((layer, name))) => (vec![name.to_owned()], names(layer, studio)),
+    let (missing, available) = match (change.sounding(), change.starts()) {
+        (Some(Sounding::Voice { part, .. }), _) => {
+            let missing = part.voices.iter().find(|id| !can_play(studio.voices(), id));
+            (missing.map(String::as_str), studio.voices().to_vec())
+        }
+        (_, Some((layer, name))) => {
+            let available = names(layer, studio);
+            (
+                available.iter().all(|known| known != name).then_some(name),
+                available,
+            )
+        }
         _ => return Ok(()),
     };
-    match wanted.iter().find(|name| !available.contains(name)) {
+    match missing {
         Some(name) => Err(Refusal(format!(
             "there is no \"{name}\" for that; there are: {}",
             listed(&available)

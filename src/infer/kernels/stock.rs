@@ -11,7 +11,7 @@ pub fn channels_last(weight: &Tensor) -> Result<Tensor> {
 }
 
 /// `x` is `[height, width, inputs]`. It is one matrix product, of each pixel's neighbours laid side
-/// by side. candle's `conv2d` is the same product, but between transposes that take longer than it does.
+/// by side. candle's `conv2d` is the same product, but would need a transpose on each side.
 pub fn conv(x: &Tensor, weight: &Tensor, bias: &Tensor, geometry: Geometry) -> Result<Tensor> {
     let Geometry {
         kernel,
@@ -96,7 +96,7 @@ pub fn group_norm(
     let pixels = x.flatten_to(1)?;
     let (count, channels) = pixels.dims2()?;
     let ones = Tensor::ones((1, count), x.dtype(), x.device())?;
-    // [groups, 1]. A product sums down the columns much faster than `sum` does.
+    // [groups, 1]. On CUDA, `sum` would give each group a single block of threads.
     let mean = |values: &Tensor| {
         ones.matmul(values)?
             .reshape((groups, ()))?

@@ -19,6 +19,7 @@ use kokoro::{FRAME, Kokoro};
 use phonemes::espeak;
 pub use phonemes::{Accent, Phonemizer};
 use piper::Piper;
+pub use shelf::can_play;
 use shelf::{Files, Shelf};
 
 pub const SAMPLE_RATE: u32 = 24_000;

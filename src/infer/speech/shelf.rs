@@ -121,6 +121,14 @@ impl<T> Shelf<T> {
     }
 }
 
+/// Whether `id` is among `voices`, or is one of the cast that one of them plays.
+pub fn can_play(voices: &[String], id: &str) -> bool {
+    let other = stand_in(id).filter(|_| OFFSETS.iter().any(|(known, _)| *known == id));
+    voices
+        .iter()
+        .any(|voice| voice == id || Some(&**voice) == other)
+}
+
 fn stand_in(id: &str) -> Option<&'static str> {
     STAND_INS
         .iter()

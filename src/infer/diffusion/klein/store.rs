@@ -164,7 +164,7 @@ impl Linear {
     }
 
     /// The outputs in runs of these widths, left in the products' precision. Each has a product
-    /// of its own, since candle is several times slower on a GPU over a slice of one.
+    /// of its own, so that it is contiguous without a copy.
     pub fn in_parts(&self, x: &Tensor, widths: &[usize]) -> Result<Vec<Tensor>> {
         let runs = (0..widths.len()).map(|part| (widths[..part].iter().sum(), widths[part]));
         let weight = match &self.kept {
