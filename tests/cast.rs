@@ -182,7 +182,7 @@ fn hertz(speech: &Recording) -> f32 {
         .as_chunks::<1200>()
         .0
         .iter()
-        .filter(|frame| product(frame, 0) > 2.0);
+        .filter(|frame| product(*frame, 0) > 2.0);
     let mut periods: Vec<_> = loud
         .map(|frame| {
             (60..400)
