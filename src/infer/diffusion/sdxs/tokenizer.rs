@@ -5,7 +5,7 @@
 use std::collections::HashMap;
 use std::path::Path;
 
-use anyhow::{Context, Error, Result, bail, ensure};
+use anyhow::{Context, Result, bail, ensure};
 use serde_json::{Value, json};
 
 use super::chunks::{self, CHUNK_TOKENS, Ending};
@@ -49,8 +49,10 @@ impl Tokenizer {
         let vocab_size = vocab.values().max().map_or(0, |&id| id as usize + 1);
         let merges_file = folder.join("merges.txt");
         let words = read_merges(&merges_file, &vocab)
-            .and_then(|merges| assemble(vocab, merges).map_err(Error::from_boxed))
-            .with_context(|| format!("cannot read {}", merges_file.display()))?;
+            .and_then(|merges| assemble(vocab, merges))
+            .with_context(|| {
+                format!("cannot read {} with its vocab.json", merges_file.display())
+            })?;
         Ok(Self {
             vocab_size,
             words,
@@ -128,7 +130,7 @@ fn read_merges(file: &Path, vocab: &Vocab) -> Result<Merges> {
     Ok(merges)
 }
 
-fn assemble(vocab: Vocab, merges: Merges) -> tokenizers::Result<tokenizers::Tokenizer> {
+fn assemble(vocab: Vocab, merges: Merges) -> Result<tokenizers::Tokenizer> {
     // Inverted: the matches are kept, and the spaces between them are removed.
     let words = json!({"type": "Split", "pattern": {"Regex": WORDS}, "behavior": "Removed", "invert": true});
     let bytes = json!({"type": "ByteLevel", "add_prefix_space": false, "use_regex": false});
@@ -139,5 +141,5 @@ fn assemble(vocab: Vocab, merges: Merges) -> tokenizers::Result<tokenizers::Toke
         "pre_tokenizer": {"type": "Sequence", "pretokenizers": [words, bytes]},
         "model": {"type": "BPE", "vocab": vocab, "merges": merges, "end_of_word_suffix": END_OF_WORD},
     });
-    tokenizers::from_str(&file.to_string())
+    tokenizer::parse(&file.to_string())
 }
