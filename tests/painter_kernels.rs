@@ -55,12 +55,14 @@ fn convolutions_match_by_either_method() -> Result<()> {
     };
     let cases = [
         (Geometry::POINT, [1, 1, 1], 1),
-        (Geometry::POINT, [2, 77, 700], 150),
+        (Geometry::POINT, [2, 77, 703], 150),
         (Geometry::SAME, [19, 31, 4], 64),
         (Geometry::SAME, [19, 31, 64], 3),
         (Geometry::SAME, [33, 35, 336], 83),
         (Geometry::HALVE, [9, 14, 32], 17),
         (Geometry::DOUBLE, [7, 9, 16], 65),
+        (Geometry::DOUBLE, [4, 8, 176], 40),
+        (Geometry::DOUBLE, [5, 3, 48], 64),
         (unpadded, [9, 11, 16], 16),
         (patches, [12, 18, 3], 24),
         (sequence, [1, 1301, 20], 70),

@@ -46,7 +46,7 @@ impl Packed {
         columns: usize,
         value: impl Fn(usize, usize, usize) -> f32 + Sync,
     ) -> Self {
-        let strip = Arch::new().dispatch(StripWidth);
+        let strip = strip_width();
         Self::build(count, depth, columns, |panel, matrix, values| {
             for (block, values) in values.chunks_mut(BLOCK * PANEL).enumerate() {
                 let strips = values.chunks_exact_mut(values.len() / PANEL * strip);
@@ -114,48 +114,59 @@ impl Packed {
         &self.values[(panel * self.count + matrix) * len..][..len]
     }
 
-    /// The strips of one panel of one matrix, cut to a `depth` that lies within a [`BLOCK`].
-    /// One after the other, they are a panel for [`multiply`].
-    pub fn strips(
-        &self,
-        matrix: usize,
-        panel: usize,
-        depth: Range<usize>,
-    ) -> impl Iterator<Item = &[f32]> {
-        let (strip, first) = (Arch::new().dispatch(StripWidth), depth.start % BLOCK);
-        let block = &self.panel(matrix, panel)[(depth.start - first) * PANEL..];
-        let block = &block[..block.len().min(BLOCK * PANEL)];
-        let strips = block.chunks_exact(block.len() / PANEL * strip);
-        strips.map(move |values| &values[first * strip..][..depth.len() * strip])
+    /// The strip that starts at `column`, cut to a `depth` that lies within a [`BLOCK`].
+    pub fn strip(&self, matrix: usize, column: usize, depth: Range<usize>) -> &[f32] {
+        let (width, block) = (strip_width(), depth.start / BLOCK * BLOCK);
+        let strip = block * PANEL + column % PANEL * BLOCK.min(self.depth - block);
+        let start = strip + (depth.start - block) * width;
+        &self.panel(matrix, column / PANEL)[start..][..depth.len() * width]
     }
 
     /// Multiplies `rows`, each at least `depth` long, by one panel of one matrix, on this thread.
     pub fn multiply(&self, matrix: usize, panel: usize, rows: &[&[f32]], sums: Sums) {
-        multiply(
-            self.panel(matrix, panel),
-            self.columns_of(panel).len(),
-            rows,
-            sums,
-            None,
-        );
+        let columns = self.columns_of(panel);
+        for first in (0..self.depth).step_by(BLOCK) {
+            let depth = first..self.depth.min(first + BLOCK);
+            for column in columns.clone().step_by(strip_width()) {
+                let strip = Strip {
+                    weights: self.strip(matrix, column, depth.clone()),
+                    first,
+                    columns: columns.end - column,
+                };
+                let sums = Sums {
+                    values: &mut sums.values[column % PANEL..],
+                    stride: sums.stride,
+                    accumulate: sums.accumulate || first > 0,
+                };
+                strip.multiply(rows, sums);
+            }
+        }
     }
 }
 
-/// Multiplies `rows` by one aligned panel. Meanwhile `wanted_next` is fetched from main memory, or else each strip's successor.
-pub fn multiply(
-    weights: &[f32],
-    columns: usize,
-    rows: &[&[f32]],
-    sums: Sums,
-    wanted_next: Option<&[f32]>,
-) {
-    Arch::new().dispatch(Product {
-        weights,
-        columns,
-        rows,
-        sums,
-        wanted_next,
-    });
+/// As many columns as fit in registers, one depth after the other.
+pub struct Strip<'a> {
+    /// Aligned. What follows them in memory is fetched into the cache meanwhile.
+    pub weights: &'a [f32],
+    /// Where in each row their depth starts.
+    pub first: usize,
+    /// Any past this many are padding.
+    pub columns: usize,
+}
+
+impl Strip<'_> {
+    pub fn multiply(self, rows: &[&[f32]], sums: Sums) {
+        Arch::new().dispatch(Product {
+            strip: self,
+            rows,
+            sums,
+        });
+    }
+}
+
+/// The columns of a [`Strip`] on this processor. It divides [`PANEL`].
+pub fn strip_width() -> usize {
+    Arch::new().dispatch(StripWidth)
 }
 
 /// Vectors across a strip: the sums of a tile take three quarters of the registers.
@@ -174,11 +185,9 @@ impl WithSimd for StripWidth {
 }
 
 struct Product<'a> {
-    weights: &'a [f32],
-    columns: usize,
+    strip: Strip<'a>,
     rows: &'a [&'a [f32]],
     sums: Sums<'a>,
-    wanted_next: Option<&'a [f32]>,
 }
 
 impl WithSimd for Product<'_> {
@@ -186,30 +195,24 @@ impl WithSimd for Product<'_> {
 
     #[inline(always)]
     fn with_simd<S: Simd>(self, simd: S) {
-        let width = strip_vectors::<S>() * S::F32_LANES;
-        for (block, weights) in self.weights.chunks(BLOCK * PANEL).enumerate() {
-            let depth = weights.len() / PANEL;
-            let mut column = 0;
-            while column < self.columns {
-                let strip = &weights[column / width * width * depth..][..width * depth];
-                let pass = Pass {
-                    simd,
-                    weights: &S::as_simd_f32s(strip).0[column % width / S::F32_LANES..],
-                    depth: block * BLOCK..block * BLOCK + depth,
-                    stride: self.sums.stride,
-                    accumulate: self.sums.accumulate || block > 0,
-                    next: self
-                        .wanted_next
-                        .map_or(strip.as_ptr_range().end, <[f32]>::as_ptr),
-                };
-                let sums = &mut self.sums.values[column..];
-                // A strip that is not full goes a vector or two at a time, to skip its padding.
-                column += match (self.columns - column).min(width) / S::F32_LANES {
-                    4.. => pass.run::<4>(self.rows, sums),
-                    2.. => pass.run::<2>(self.rows, sums),
-                    _ => pass.run::<1>(self.rows, sums),
-                };
-            }
+        let (strip, width) = (self.strip, strip_vectors::<S>() * S::F32_LANES);
+        let (mut column, columns) = (0, strip.columns.min(width));
+        while column < columns {
+            let pass = Pass {
+                simd,
+                weights: &S::as_simd_f32s(strip.weights).0[column / S::F32_LANES..],
+                depth: strip.first..strip.first + strip.weights.len() / width,
+                stride: self.sums.stride,
+                accumulate: self.sums.accumulate,
+                next: strip.weights.as_ptr_range().end,
+            };
+            let sums = &mut self.sums.values[column..];
+            // A strip that is not full goes a vector or two at a time, to skip its padding.
+            column += match (columns - column) / S::F32_LANES {
+                4.. => pass.run::<4>(self.rows, sums),
+                2.. => pass.run::<2>(self.rows, sums),
+                _ => pass.run::<1>(self.rows, sums),
+            };
         }
     }
 }
@@ -221,7 +224,7 @@ struct Pass<'a, S: Simd> {
     depth: Range<usize>,
     stride: usize,
     accumulate: bool,
-    /// Fetched from main memory while this strip is in use, a line a step.
+    /// Fetched from main memory while this strip is in use, a quarter of it with each tile.
     next: *const f32,
 }
 
@@ -230,16 +233,13 @@ impl<S: Simd> Pass<'_, S> {
     #[inline(always)]
     fn run<const VECTORS: usize>(&self, rows: &[&[f32]], sums: &mut [f32]) -> usize {
         let mut done = 0;
-
-        let strip = self.depth.len() * strip_vectors::<S>() * S::F32_LANES;
-
+        let quarter = self.depth.len() * strip_vectors::<S>() * S::F32_LANES / 4;
         while done < rows.len() {
-            let ahead = self
-                .next
-                .wrapping_add(done / TILE_ROWS * self.depth.len() * LINE % strip);
+            let ahead = self.next.wrapping_add(done / TILE_ROWS % 4 * quarter);
             let (rows, sums) = (&rows[done..], &mut sums[done * self.stride..]);
             done += match rows.len() {
-                TILE_ROWS.. => self.tile::<TILE_ROWS, VECTORS>(rows, sums, ahead),
+                // Eight go as two fours, since two rows alone leave the multipliers waiting.
+                6 | 7 | 9.. => self.tile::<TILE_ROWS, VECTORS>(rows, sums, ahead),
                 4.. => self.tile::<4, VECTORS>(rows, sums, ahead),
                 2.. => self.tile::<2, VECTORS>(rows, sums, ahead),
                 _ => self.tile::<1, VECTORS>(rows, sums, ahead),
@@ -266,27 +266,50 @@ impl<S: Simd> Pass<'_, S> {
             }
         }
         assert!((depth - 1) * step + VECTORS <= self.weights.len());
-        for k in 0..depth {
-            prefetch(ahead.wrapping_add(k * LINE));
-            // SAFETY: asserted above. Checking here costs registers that the loop cannot spare.
-            let weights = unsafe { self.weights.get_unchecked(k * step..k * step + VECTORS) };
-            for (totals, input) in totals.iter_mut().zip(inputs) {
-                let x = simd.splat_f32s(input[k]);
-                for (total, &weight) in totals.iter_mut().zip(weights) {
-                    *total = simd.mul_add_e_f32s(x, weight, *total);
-                }
+        // Narrow vectors take several steps a round, or the loop's own instructions hold them up.
+        let steps = 4 * LINE / (step * S::F32_LANES);
+        for round in 0..depth / steps {
+            prefetch(ahead.wrapping_add(round * LINE));
+            for k in 0..steps {
+                // SAFETY: the inputs were cut to `depth` above, and the weights checked.
+                unsafe { self.step(&inputs, &mut totals, round * steps + k) }
             }
+        }
+        for k in depth / steps * steps..depth {
+            // SAFETY: as above.
+            unsafe { self.step(&inputs, &mut totals, k) }
         }
         for (r, totals) in totals.iter().enumerate() {
             S::as_mut_simd_f32s(&mut sums[r * self.stride..]).0[..VECTORS].copy_from_slice(totals);
         }
         ROWS
     }
+
+    /// # Safety
+    /// The inputs and the weights must reach depth `k`. Checking costs registers that the loop cannot spare.
+    #[inline(always)]
+    unsafe fn step<const ROWS: usize, const VECTORS: usize>(
+        &self,
+        inputs: &[&[f32]; ROWS],
+        totals: &mut [[S::f32s; VECTORS]; ROWS],
+        k: usize,
+    ) {
+        let at = k * strip_vectors::<S>();
+        // SAFETY: passed on to the caller.
+        let weights = unsafe { self.weights.get_unchecked(at..at + VECTORS) };
+        for (totals, input) in totals.iter_mut().zip(inputs) {
+            // SAFETY: likewise.
+            let x = self.simd.splat_f32s(unsafe { *input.get_unchecked(k) });
+            for (total, &weight) in totals.iter_mut().zip(weights) {
+                *total = self.simd.mul_add_e_f32s(x, weight, *total);
+            }
+        }
+    }
 }
 
 /// Asks for a line to be brought into the second-level cache. Stable Rust has this only for x86.
 #[inline(always)]
-fn prefetch(_address: *const f32) {
+pub fn prefetch(_address: *const f32) {
     #[cfg(target_arch = "x86_64")]
     // SAFETY: a prefetch is a hint that cannot fault, whatever the address.
     unsafe {

@@ -11,16 +11,24 @@ use rayon::prelude::*;
 use super::buffer::{LINE, with_scratch};
 use super::conv::{Geometry, Input};
 use super::finish::Finish;
-use super::matrix::{self, BLOCK, PANEL, Packed, Sums};
+use super::matrix::{BLOCK, PANEL, Packed, Strip, Sums, prefetch, strip_width};
 
 const TILE: usize = 4;
 const PATCH: usize = 6;
 const POINTS: usize = PATCH * PATCH;
 
 const TAPS: usize = 9;
-/// Input channels whose weights are transformed at a time. Their 36 matrices stay in cache.
-const SLICE: usize = 32;
-const _: () = assert!(BLOCK.is_multiple_of(SLICE));
+/// Tiles that share one transform of the weights.
+const BAND: usize = 36;
+/// The same where all the weights are transformed beforehand, and take most of the cache.
+const SHORT_BAND: usize = 12;
+/// Where each pixel is doubled, `Bᵀ` makes this row and this column of a patch zero.
+const DOUBLED_ZERO: usize = 2;
+
+/// Input channels whose weights are transformed at a time, for narrow strips and for those as wide
+/// as a panel. Their 36 strips stay in cache.
+const SLICES: [usize; 2] = [80, 32];
+const _: () = assert!(BLOCK.is_multiple_of(SLICES[0]) && BLOCK.is_multiple_of(SLICES[1]));
 
 /// With fewer than 8 tiles, the time goes into transforming the weights.
 pub fn pays(geometry: Geometry, inputs: usize, pixels: usize) -> bool {
@@ -33,51 +41,36 @@ pub fn pays(geometry: Geometry, inputs: usize, pixels: usize) -> bool {
 /// The weights are transformed as they are needed. Kept, they would take four times the memory, and longer to read than to make.
 pub fn convolve(input: &Input, taps: &Packed, finish: &Finish) {
     let [down, across] = input.output_size.map(|side| side.div_ceil(TILE));
-    let (tiles, channels) = (down * across, taps.depth());
-    // Small weights stay in cache beside a short band. Large ones are transformed again for every band.
+    let (tiles, channels, width) = (down * across, taps.depth(), strip_width());
+    // Small weights are transformed once. Large ones are transformed again for every band.
     let is_small = channels <= PANEL && taps.panels() == 1;
     let (band, slice) = if is_small {
-        (12, channels)
+        (SHORT_BAND, channels)
     } else {
-        (36, SLICE)
+        (BAND, SLICES[width / PANEL])
     };
-    with_scratch(POINTS * spaced(slice), |shared| {
+    let strip_len = POINTS * spaced(slice * width);
+    with_scratch(PANEL / width * strip_len, |shared| {
         let shared = is_small.then(|| {
-            transform_weights(taps, 0, 0..channels, shared);
+            for (column, points) in taps
+                .columns_of(0)
+                .step_by(width)
+                .zip(shared.chunks_mut(strip_len))
+            {
+                transform_weights(taps, column, 0..channels, points);
+            }
             &*shared
         });
         (0..tiles.div_ceil(band)).into_par_iter().for_each(|index| {
-            let tiles = index * band..tiles.min((index + 1) * band);
-            with_scratch(
-                channels.div_ceil(slice) * tiles.len() * POINTS * slice,
-                |patches| {
-                    let each = patches
-                        .par_chunks_mut(POINTS * slice)
-                        .with_min_len(12)
-                        .enumerate();
-                    each.for_each(|(index, patch)| {
-                        let first = index / tiles.len() * slice;
-                        Arch::new().dispatch(TransformPatch {
-                            input,
-                            corner: corner(input, tiles.start + index % tiles.len()),
-                            first,
-                            patch: &mut patch[..POINTS * slice.min(channels - first)],
-                        });
-                    });
-                    let band = Band {
-                        input,
-                        taps,
-                        shared,
-                        tiles,
-                        slice,
-                        patches,
-                        finish,
-                    };
-                    (0..taps.panels())
-                        .into_par_iter()
-                        .for_each(|panel| band.convolve(panel));
-                },
-            );
+            let band = Band {
+                input,
+                taps,
+                shared,
+                tiles: index * band..tiles.min((index + 1) * band),
+                slice,
+                finish,
+            };
+            band.convolve();
         });
     });
 }
@@ -88,48 +81,78 @@ fn corner(input: &Input, tile: usize) -> [usize; 2] {
     [tile / across * TILE, tile % across * TILE]
 }
 
-/// A run of tiles, transformed.
+/// A run of tiles.
 struct Band<'a> {
     input: &'a Input<'a>,
     taps: &'a Packed,
-    /// The transformed weights, if they are one slice of one panel.
+    /// The transformed weights, if they are one slice of one panel: `[strip, point, channel, column]`.
     shared: Option<&'a [f32]>,
     tiles: Range<usize>,
     slice: usize,
-    /// `[slice, tile, point, channel of the slice]`
-    patches: &'a [f32],
     finish: &'a Finish<'a>,
 }
 
 impl Band<'_> {
-    fn convolve(&self, panel: usize) {
-        let lens = [
-            self.tiles.len() * POINTS * PANEL,
-            POINTS * spaced(self.slice),
-        ];
-        with_scratch(lens.iter().sum(), |scratch| {
-            // [tile, point, column of the panel], and [point, channel of the slice, column]
-            let (products, weights) = scratch.split_at_mut(lens[0]);
-            for first in (0..self.taps.depth()).step_by(self.slice) {
-                let weights = self.shared.unwrap_or_else(|| {
-                    transform_weights(self.taps, panel, self.channels_from(first), weights);
-                    weights
+    fn convolve(&self) {
+        let slice_len = POINTS * spaced(self.tiles.len() * self.slice);
+        // [slice, point, tile, channel of the slice]
+        with_scratch(
+            self.taps.depth().div_ceil(self.slice) * slice_len,
+            |patches| {
+                let slices = patches.par_chunks_mut(slice_len).enumerate();
+                slices.for_each(|(index, patches)| {
+                    Arch::new().dispatch(TransformPatches {
+                        band: self,
+                        channels: self.channels_from(index * self.slice),
+                        patches,
+                    });
                 });
-                self.add_products(panel, first, weights, products);
-            }
-            for (tile, products) in self
-                .tiles
+                let panels = (0..self.taps.panels()).into_par_iter();
+                panels.for_each(|panel| self.convolve_panel(panel, patches));
+            },
+        );
+    }
+
+    fn convolve_panel(&self, panel: usize, patches: &[f32]) {
+        let (columns, width) = (self.taps.columns_of(panel), strip_width());
+        let [patches_len, weights_len, products_len] = [
+            self.tiles.len() * self.slice,
+            self.slice * width,
+            self.tiles.len() * width,
+        ]
+        .map(|len| POINTS * spaced(len));
+        with_scratch(weights_len + PANEL / width * products_len, |scratch| {
+            // [point, channel of the slice, column], and [strip, point, tile, column]
+            let (weights, products) = scratch.split_at_mut(weights_len);
+            for (column, products) in columns
                 .clone()
-                .zip(products.as_chunks_mut::<{ POINTS * PANEL }>().0)
+                .step_by(width)
+                .zip(products.chunks_mut(products_len))
             {
-                Arch::new().dispatch(FinishTile {
-                    products,
-                    corner: corner(self.input, tile),
-                    size: self.input.output_size,
-                    channels: self.taps.columns_of(panel),
-                    finish: self.finish,
-                });
+                for (first, patches) in (0..).step_by(self.slice).zip(patches.chunks(patches_len)) {
+                    let weights = match self.shared {
+                        Some(shared) => &shared[column / width * weights_len..][..weights_len],
+                        None => {
+                            transform_weights(
+                                self.taps,
+                                column,
+                                self.channels_from(first),
+                                weights,
+                            );
+                            &*weights
+                        }
+                    };
+                    self.add_products(column, first, patches, weights, products);
+                }
             }
+            with_scratch(TILE * TILE * PANEL, |sums| {
+                Arch::new().dispatch(FinishTiles {
+                    band: self,
+                    columns,
+                    products,
+                    sums,
+                })
+            });
         });
     }
 
@@ -137,66 +160,84 @@ impl Band<'_> {
         first..self.taps.depth().min(first + self.slice)
     }
 
-    fn add_products(&self, panel: usize, first: usize, weights: &[f32], products: &mut [f32]) {
-        let (channels, tiles) = (self.channels_from(first), self.tiles.len());
-        let patches = self.patches[first * tiles * POINTS..]
-            .chunks(POINTS * self.slice)
-            .take(tiles);
-        // Each point fetches a 36th of the next slice's taps.
-        let next = Some(self.channels_from(channels.end)).filter(|next| !next.is_empty());
-        let mut wanted = next
-            .iter()
-            .flat_map(|next| (0..TAPS).flat_map(|tap| self.taps.strips(tap, panel, next.clone())))
-            .flat_map(|strip| strip.chunks(self.slice * PANEL * TAPS / POINTS));
-        let mut rows = Vec::with_capacity(tiles);
-        for (point, weights) in weights
-            .chunks(spaced(channels.len()))
-            .take(POINTS)
-            .enumerate()
-        {
+    /// For the strip at `column`, and the slice at `first`.
+    fn add_products(
+        &self,
+        column: usize,
+        first: usize,
+        patches: &[f32],
+        weights: &[f32],
+        products: &mut [f32],
+    ) {
+        let (channels, width) = (self.channels_from(first), strip_width());
+        let columns = self.taps.columns_of(column / PANEL).end - column;
+        let next = if channels.end < self.taps.depth() {
+            (column, channels.end)
+        } else {
+            (column + width, 0)
+        };
+        let is_wanted = self.shared.is_none() && next.0 / PANEL < self.taps.panels();
+        let mut rows = Vec::with_capacity(self.tiles.len());
+        let points = parts(patches)
+            .zip(parts(weights))
+            .zip(products.chunks_mut(products.len() / POINTS));
+        for (point, ((patches, weights), products)) in points.enumerate() {
+            if is_wanted {
+                // Each point fetches a 36th of the next slice's taps.
+                let taps = self
+                    .taps
+                    .strip(point % TAPS, next.0, self.channels_from(next.1));
+                let share = taps.len() * TAPS / POINTS;
+                taps[point / TAPS * share..][..share]
+                    .iter()
+                    .step_by(LINE)
+                    .for_each(|line| prefetch(line));
+            }
+            if self.input.geometry.upsample
+                && self.input.geometry.padding == [1, 1]
+                && [point / PATCH, point % PATCH].contains(&DOUBLED_ZERO)
+            {
+                if first == 0 {
+                    products.fill(0.0);
+                }
+                continue;
+            }
             rows.clear();
-            rows.extend(
-                patches
-                    .clone()
-                    .map(|patch| &patch[point * channels.len()..]),
-            );
-            let sums = Sums {
-                values: &mut products[point * PANEL..],
-                stride: POINTS * PANEL,
-                accumulate: first > 0,
+            rows.extend(patches.chunks_exact(self.slice).take(self.tiles.len()));
+            let strip = Strip {
+                weights: &weights[..channels.len() * width],
+                first: 0,
+                columns,
             };
-            matrix::multiply(
-                &weights[..channels.len() * PANEL],
-                self.taps.columns_of(panel).len(),
+            strip.multiply(
                 &rows,
-                sums,
-                wanted.next(),
+                Sums {
+                    values: products,
+                    stride: width,
+                    accumulate: first > 0,
+                },
             );
         }
     }
 }
 
-/// `G g Gᵀ` for some `channels` of one panel: nine taps become 36 panels, one after the other.
-fn transform_weights(taps: &Packed, panel: usize, channels: Range<usize>, points: &mut [f32]) {
-    let mut strips: [_; TAPS] =
-        std::array::from_fn(|tap| taps.strips(tap, panel, channels.clone()));
-    let (len, mut done) = (channels.len() * PANEL, 0);
-    while done < len {
-        let taps = strips
-            .each_mut()
-            .map(|strips| strips.next().unwrap_or_default());
-        Arch::new().dispatch(TransformStrip {
-            taps,
-            points: &mut points[done..],
-            stride: spaced(channels.len()),
-        });
-        done += taps[0].len();
-    }
+/// `G g Gᵀ` for some `channels` of the strip at `column`: nine taps become 36 points.
+fn transform_weights(taps: &Packed, column: usize, channels: Range<usize>, points: &mut [f32]) {
+    Arch::new().dispatch(TransformStrip {
+        taps: std::array::from_fn(|tap| taps.strip(tap, column, channels.clone())),
+        stride: points.len() / POINTS,
+        points,
+    });
 }
 
-/// From one point's panel to the next. Without the extra line, all 36 would fall in one set of the cache.
-fn spaced(channels: usize) -> usize {
-    channels * PANEL + LINE
+/// One for each point.
+fn parts(values: &[f32]) -> impl Iterator<Item = &[f32]> {
+    values.chunks_exact(values.len() / POINTS)
+}
+
+/// From one point's `len` values to the next's. An odd number of lines keeps the 36 in different sets of the cache.
+fn spaced(len: usize) -> usize {
+    (len.div_ceil(LINE) | 1) * LINE
 }
 
 struct TransformStrip<'a> {
@@ -230,82 +271,90 @@ impl WithSimd for TransformStrip<'_> {
     }
 }
 
-/// `Bᵀ d B` for one tile, a vector of channels at a time.
-struct TransformPatch<'a> {
-    input: &'a Input<'a>,
-    corner: [usize; 2],
-    /// The first channel.
-    first: usize,
-    patch: &'a mut [f32],
+/// `Bᵀ d B` for one slice of a band, a vector of channels at a time.
+struct TransformPatches<'a> {
+    band: &'a Band<'a>,
+    channels: Range<usize>,
+    patches: &'a mut [f32],
 }
 
-impl WithSimd for TransformPatch<'_> {
+impl WithSimd for TransformPatches<'_> {
     type Output = ();
 
     #[inline(always)]
     fn with_simd<S: Simd>(self, simd: S) {
-        let patch = S::as_mut_simd_f32s(self.patch).0;
-        let vectors = patch.len() / POINTS;
-        let [top, left] = self.corner;
-        for y in 0..PATCH {
-            let mut pixels = [&[][..]; PATCH];
-            for (x, pixel) in pixels.iter_mut().enumerate() {
-                *pixel = &S::as_simd_f32s(&self.input.padded(top + y, left + x)[self.first..]).0
-                    [..vectors];
+        let (band, patches) = (self.band, S::as_mut_simd_f32s(self.patches).0);
+        let (stride, vectors) = (patches.len() / POINTS, self.channels.len() / S::F32_LANES);
+        for (index, tile) in band.tiles.clone().enumerate() {
+            let [top, left] = corner(band.input, tile);
+            let mut pixels = [&[][..]; POINTS];
+            for (point, pixel) in pixels.iter_mut().enumerate() {
+                let values = band.input.padded(top + point / PATCH, left + point % PATCH);
+                *pixel = &S::as_simd_f32s(&values[self.channels.start..]).0[..vectors];
             }
+            let patch = &mut patches[index * band.slice / S::F32_LANES..];
             for v in 0..vectors {
-                let line = spread(simd, std::array::from_fn(|x| pixels[x][v]));
-                for (x, value) in line.into_iter().enumerate() {
-                    patch[(y * PATCH + x) * vectors + v] = value;
+                let mut lines = [[simd.splat_f32s(0.0); PATCH]; PATCH];
+                for (y, line) in lines.iter_mut().enumerate() {
+                    *line = spread(simd, std::array::from_fn(|x| pixels[y * PATCH + x][v]));
                 }
-            }
-        }
-        let row = PATCH * vectors;
-        for at in 0..row {
-            let line = spread(simd, std::array::from_fn(|y| patch[y * row + at]));
-            for (y, value) in line.into_iter().enumerate() {
-                patch[y * row + at] = value;
+                for x in 0..PATCH {
+                    let column = spread(simd, std::array::from_fn(|y| lines[y][x]));
+                    for (y, value) in column.into_iter().enumerate() {
+                        patch[(y * PATCH + x) * stride + v] = value;
+                    }
+                }
             }
         }
     }
 }
 
-/// `Aᵀ m A` for one tile and one panel, in place, and then out.
-struct FinishTile<'a> {
-    products: &'a mut [f32],
-    corner: [usize; 2],
-    size: [usize; 2],
-    channels: Range<usize>,
-    finish: &'a Finish<'a>,
+/// `Aᵀ m A` for one panel of a band, and then out.
+struct FinishTiles<'a> {
+    band: &'a Band<'a>,
+    columns: Range<usize>,
+    products: &'a [f32],
+    /// Room for one tile.
+    sums: &'a mut [f32],
 }
 
-impl WithSimd for FinishTile<'_> {
+impl WithSimd for FinishTiles<'_> {
     type Output = ();
 
     #[inline(always)]
     fn with_simd<S: Simd>(self, simd: S) {
-        let vectors = PANEL / S::F32_LANES;
-        let products = &mut S::as_mut_simd_f32s(self.products).0[..POINTS * vectors];
-        for v in 0..self.channels.len().div_ceil(S::F32_LANES).min(vectors) {
-            let at = |y: usize, x: usize| (y * PATCH + x) * vectors + v;
-            let mut columns = [[simd.splat_f32s(0.0); TILE]; PATCH];
-            for (x, column) in columns.iter_mut().enumerate() {
-                *column = gather(simd, std::array::from_fn(|y| products[at(y, x)]));
-            }
-            for y in 0..TILE {
-                let line = gather(simd, std::array::from_fn(|x| columns[x][y]));
-                for (x, value) in line.into_iter().enumerate() {
-                    products[at(y, x)] = value;
+        let (band, products) = (self.band, S::as_simd_f32s(self.products).0);
+        let (vectors, across) = (PANEL / S::F32_LANES, strip_width() / S::F32_LANES);
+        let (strip_len, [height, width]) =
+            (products.len() * across / vectors, band.input.output_size);
+        let stride = strip_len / POINTS;
+        let sums = self.sums;
+        for (index, tile) in band.tiles.clone().enumerate() {
+            let pixels = S::as_mut_simd_f32s(sums).0;
+            for v in 0..self.columns.len().div_ceil(S::F32_LANES) {
+                let points = &products[v / across * strip_len + index * across + v % across..];
+                let mut columns = [[simd.splat_f32s(0.0); TILE]; PATCH];
+                for (x, column) in columns.iter_mut().enumerate() {
+                    *column = gather(
+                        simd,
+                        std::array::from_fn(|y| points[(y * PATCH + x) * stride]),
+                    );
+                }
+                for y in 0..TILE {
+                    let line = gather(simd, std::array::from_fn(|x| columns[x][y]));
+                    for (x, value) in line.into_iter().enumerate() {
+                        pixels[(y * TILE + x) * vectors + v] = value;
+                    }
                 }
             }
-        }
-        let ([top, left], [height, width]) = (self.corner, self.size);
-        for y in 0..TILE.min(height - top) {
-            for x in 0..TILE.min(width - left) {
-                let sums = &mut self.products[(y * PATCH + x) * PANEL..][..self.channels.len()];
-                let pixel = (top + y) * width + left + x;
-                // SAFETY: each pair of tile and panel belongs to one task.
-                unsafe { self.finish.write(pixel, self.channels.start, sums) }
+            let [top, left] = corner(band.input, tile);
+            for y in 0..TILE.min(height - top) {
+                for x in 0..TILE.min(width - left) {
+                    let sums = &mut sums[(y * TILE + x) * PANEL..][..self.columns.len()];
+                    let pixel = (top + y) * width + left + x;
+                    // SAFETY: each pair of tile and panel belongs to one task.
+                    unsafe { band.finish.write(pixel, self.columns.start, sums) }
+                }
             }
         }
     }
