@@ -11,7 +11,7 @@ fn the_file_beats_the_profile_and_set_beats_the_file() {
     assert_holds(&shown(&[]), &["model = \"qwen3.5-4b\""]);
     assert_holds(
         &shown(&["--profile", "tiny"]),
-        &["model = \"smollm2-135m\""],
+        &["model = \"smollm2-135m\"", "context = 6144"],
     );
     table.write("talewright.toml", "profile = 'light'\nsampler.top_k = 7\n");
     assert_holds(&shown(&[]), &["model = \"qwen3.5-2b\"", "top_k = 7"]);

@@ -14,8 +14,10 @@ pub const PROFILES: [(&str, &str); 4] = [
 ];
 
 /// What else a profile chooses.
-pub const PROFILE_EXTRAS: [(&str, &str, &str); 2] = [
+pub const PROFILE_EXTRAS: [(&str, &str, &str); 3] = [
     ("tiny", "voice.model", "piper"),
+    // So small a planner spends most of its time on attention, and slows as the context fills.
+    ("tiny", "planner.context", "6144"),
     // On a processor, klein takes minutes.
     (
         "gpu",
@@ -76,7 +78,7 @@ pub const KEYS: &[Key] = &[
         "A llama-server to use instead, such as \"http://192.168.1.5:8080\". The story is sent there. Its API key goes in TALEWRIGHT_PLANNER_KEY."),
     key("planner.timeout", Whole(1, 3600), "300", "Seconds to wait for each of that server's answers."),
     key("planner.context", Whole(5120, 262_144), "8192",
-        "Tokens that the planner sees at once. A longer campaign keeps a recap and its latest turns, and recalls the rest."),
+        "Tokens that the planner sees at once. A longer campaign keeps a recap and its latest turns, and recalls the rest. The tiny profile has 6144."),
     key("planner.threads", Whole(0, 256), "0", "0 takes one for each physical core."),
     key("planner.resume", Flag, "true",
         "Keeps the planner's state in cache/ when you leave a campaign, so that resuming needn't read the story again."),

@@ -84,7 +84,7 @@ impl Chosen {
     fn set_pair(&mut self, pair: &str) -> Result<()> {
         let (name, text) = pair.split_once('=').context("write it as KEY=VALUE")?;
         let (name, text) = (name.trim(), text.trim());
-        let value = text.parse().unwrap_or_else(|_| Value::from(text));
+        let value = bare_value(text);
         if let Some(biased) = name.strip_prefix("bias.tokens.") {
             let mut biases = self
                 .0
@@ -123,7 +123,7 @@ impl Chosen {
         let planners = PROFILES.map(|(name, planner)| (name, "planner.model", planner));
         for (name, key, value) in planners.into_iter().chain(PROFILE_EXTRAS) {
             if profile == Some(name.into()) {
-                self.0.entry(key).or_insert(value.into());
+                self.0.entry(key).or_insert_with(|| bare_value(value));
             }
         }
         let mut table = Table::new();
@@ -145,6 +145,11 @@ impl Chosen {
         }
         Ok(table)
     }
+}
+
+/// A TOML value, in which text needs no quotes.
+fn bare_value(text: &str) -> Value {
+    text.parse().unwrap_or_else(|_| text.into())
 }
 
 /// What may stand where an unknown key does.
